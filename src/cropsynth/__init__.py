@@ -1,0 +1,17 @@
+"""Labelled training images for new field conditions, and a report of whether they helped.
+
+Each verb is one function, and the command line is made from its signature and docstring.
+"""
+
+from cropsynth.errors import CropsynthError
+from cropsynth.workflows.adapt import adapt
+from cropsynth.workflows.convert import convert
+from cropsynth.workflows.demo import demo
+from cropsynth.workflows.evaluate import evaluate
+from cropsynth.workflows.frames import frames
+from cropsynth.workflows.predict import predict
+from cropsynth.workflows.train import train
+
+VERBS = (demo, adapt, train, predict, evaluate, frames, convert)
+
+__all__ = ["CropsynthError", "adapt", "convert", "demo", "evaluate", "frames", "predict", "train"]

@@ -1,0 +1,1 @@
+"""Prompts, video models, frame filtering and curation."""

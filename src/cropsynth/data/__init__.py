@@ -1,0 +1,1 @@
+"""Images, video and labelled datasets: one checked type, and the file formats."""

@@ -1,0 +1,133 @@
+"""Finding files, and writing them so that an interruption leaves no half of one."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from cropsynth.errors import CropsynthError, blame
+
+MAX_ANNOTATION_BYTES = 1 << 30
+LEFT_BY_SYSTEMS = {"__MACOSX", "Thumbs.db", "desktop.ini", "$RECYCLE.BIN", "@eaDir"}
+
+
+def existing(path: str | Path) -> Path:
+    if not (found := Path(path).expanduser()).exists():
+        raise CropsynthError(f"{found}: no such file or folder")
+    return found
+
+
+def is_clutter(name: str) -> bool:
+    return name.startswith(".") or name in LEFT_BY_SYSTEMS
+
+
+def find(root: Path, suffixes: Collection[str]) -> list[Path]:
+    """The files at or below `root` that end in one of the lower-case `suffixes`, sorted."""
+    if root.is_file():
+        return [root] if root.suffix.lower() in suffixes else []
+    found, visited = [], set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
+        parent = Path(folder)
+        found += [
+            parent / name
+            for name in sorted(names)
+            if os.path.splitext(name)[1].lower() in suffixes and not is_clutter(name)
+        ]
+    return found
+
+
+def read_annotation(path: Path) -> bytes:
+    with blame(path, OSError):
+        if path.stat().st_size > MAX_ANNOTATION_BYTES:
+            raise CropsynthError("an annotation file may be at most 1 GiB")
+        return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    content = read_annotation(path)
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise CropsynthError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def read_json(path: Path) -> Any:
+    content = read_annotation(path)
+    with blame(f"{path}: not valid JSON", ValueError, RecursionError):
+        return json.loads(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a temporary name to write to, and rename it to `path` on success."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".partial-{path.name}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, value: object, indent: int | None = 1) -> None:
+    write_text(path, json.dumps(value, indent=indent, default=os.fspath) + "\n")
+
+
+def holds_files(folder: Path) -> bool:
+    return folder.is_file() or (
+        folder.is_dir() and not all(is_clutter(entry.name) for entry in folder.iterdir())
+    )
+
+
+@contextmanager
+def filling(path: str | Path) -> Iterator[Path]:
+    """Fill an output folder that holds nothing yet. After an error it holds nothing again."""
+    if holds_files(folder := Path(path).expanduser()):
+        raise CropsynthError(f"{folder}: already holds files; choose a new or empty --out")
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as temporary:
+        yield Path(temporary)
+        for entry in list(Path(temporary).iterdir()):
+            entry.replace(folder / entry.name)
+
+
+def fresh_file(path: str | Path, unless_starts: str) -> Path:
+    """The path of an output file. Only our own earlier output, known by its start, may be there."""
+    if (file := Path(path).expanduser()).exists():
+        with blame(file, IsADirectoryError), file.open("rb") as earlier:
+            if earlier.read(len(start := unless_starts.encode())) not in (start, b""):
+                raise CropsynthError("already holds something else; choose another --out")
+    return file
+
+
+def distinct_stems(paths: Iterable[Path]) -> list[str]:
+    """A name for each file such that all can share a folder, even one that ignores case."""
+    taken: set[str] = set()
+    stems = []
+    for path in paths:
+        stem, copy = path.stem, 1
+        while stem.casefold() in taken:
+            copy += 1
+            stem = f"{path.stem}-{copy}"
+        taken.add(stem.casefold())
+        stems.append(stem)
+    return stems
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

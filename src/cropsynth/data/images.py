@@ -1,0 +1,91 @@
+"""Image files in, upright 8-bit RGB out."""
+
+import shutil
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+from pillow_heif import register_heif_opener
+
+from cropsynth.data.files import existing, find, replacing
+from cropsynth.data.types import PathArg, Pixels, Size
+from cropsynth.errors import CropsynthError, blame
+
+register_heif_opener()
+
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic", ".heif", ".avif"}
+)
+MAX_PIXELS = 120_000_000
+JPEG_QUALITY = 95
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    # Pillow's decoders raise many kinds of exception on a damaged file.
+    with blame(f"{path}: cannot read this image", Exception), warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        with Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise CropsynthError(f"it has more than {MAX_PIXELS:,} pixels")
+            yield image
+
+
+def _orientation(image: Image.Image) -> int:
+    return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+
+
+def image_size(path: Path) -> Size:
+    """The size of the upright picture, from the file's header."""
+    with _opened(path) as image:
+        # Pillow reports a TIFF's size with its orientation applied already.
+        turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
+        return (image.height, image.width) if turned else image.size
+
+
+def read_image(path: Path) -> Pixels:
+    """The upright picture. Transparent parts are white."""
+    with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode == "F":
+            raise CropsynthError("floating-point pixels have no known range; save 8 or 16 bits")
+        if image.mode.startswith("I"):
+            image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
+        if image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def write_image(path: Path, pixels: Pixels) -> None:
+    with replacing(path) as temporary:
+        Image.fromarray(pixels).save(temporary, quality=JPEG_QUALITY, compress_level=1)
+
+
+def copy_image(path: Path, folder: Path, stem: str) -> Path:
+    """Copy an image so that every trainer sees the same upright picture.
+
+    A plain JPEG or PNG keeps its bytes. Anything else becomes a PNG of what `read_image` sees.
+    """
+    with _opened(path) as image:
+        image.load()
+        plain = image.mode in ("RGB", "L") and not image.has_transparency_data
+        plain = plain and _orientation(image) == 1
+        suffix = {"JPEG": ".jpg", "PNG": ".png"}.get(image.format or "") if plain else None
+    copy = folder / f"{stem}{suffix or '.png'}"
+    if suffix:
+        with replacing(copy) as temporary:
+            shutil.copyfile(path, temporary)
+    else:
+        write_image(copy, read_image(path))
+    return copy
+
+
+def find_images(path: PathArg) -> list[Path]:
+    """The images at or below `path`; at least one."""
+    if not (images := find(existing(path), IMAGE_SUFFIXES)):
+        raise CropsynthError(f"{path}: no images here")
+    return images

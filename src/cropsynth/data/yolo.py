@@ -1,0 +1,245 @@
+"""YOLO datasets: one text file of normalised boxes, polygons or keypoints for each image."""
+
+import math
+import os
+import unicodedata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import yaml
+
+from cropsynth.data.files import find, read_text, write_text
+from cropsynth.data.geometry import clip
+from cropsynth.data.images import IMAGE_SUFFIXES, image_size
+from cropsynth.data.masks import single_outline
+from cropsynth.data.types import Array, Dataset, Objects, Sample, Size, require_few
+from cropsynth.errors import CropsynthError, blame, noting
+
+NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
+SPLITS = ("train", "val", "test")
+MAX_CLASSES = 10_000
+# A box may hang over the edge, but a value this large can only be in pixels.
+LARGEST_FRACTION = 1.5
+
+
+class _Row(NamedTuple):
+    label: int
+    box: list[float]
+    keypoints: Array | None = None
+    outlines: tuple[Array, ...] = ()
+
+
+def read_yolo(path: Path, problems: list[str]) -> Dataset:
+    """Read every split of the dataset that `path`, a folder or its YAML file, describes."""
+    root = path if path.is_dir() else path.parent
+    config_path = _find_config(path) if path.is_dir() else path
+    config = _load_config(config_path) if config_path else {}
+    with blame(config_path or root, ValueError, TypeError, AttributeError):
+        names = _names(config, root)
+        shape = _keypoint_shape(config)
+        flip_idx = [int(i) for i in config.get("flip_idx") or []]
+        images = _listed_images(config, root) or find(root, IMAGE_SUFFIXES)
+
+    texts = {text.with_suffix("").as_posix(): text for text in find(root, {".txt"})}
+    samples, claimed = [], dict[Path, Path]()
+    for image in images:
+        with noting(problems):
+            size, objects = image_size(image), Objects.of()
+            if labels := _label_file(image, texts):
+                if claimed.setdefault(labels, image) != image:
+                    raise CropsynthError(f"{labels}: fits both {claimed[labels]} and {image}")
+                objects = _read_labels(labels, size, shape, len(names) or MAX_CLASSES, problems)
+            samples.append(Sample(image, size, objects))
+
+    problems += _misnamed(samples, set(texts.values()) - claimed.keys())
+
+    if not names:
+        count = max((s.objects.classes.max() + 1 for s in samples if len(s.objects)), default=0)
+        names = [str(label) for label in range(count)]
+    with blame(config_path or root):
+        return Dataset(samples, names, [f"point_{i + 1}" for i in range(shape[0])], flip_idx)
+
+
+def _misnamed(samples: list[Sample], unused: set[Path]) -> list[str]:
+    """Label files that seem meant for an image which would otherwise pass as background."""
+
+    def loosely(name: str) -> str:
+        return unicodedata.normalize("NFC", name).casefold().strip()
+
+    paths = [sample.path for sample in samples if not len(sample.objects)]
+    bare = {loosely(name): path for path in paths for name in (path.stem, path.name)}
+    return [
+        f"{text}: no image has exactly this name and folder; is it meant for {image}?"
+        for text in sorted(unused)
+        if (image := bare.get(loosely(text.stem))) and text.stat().st_size
+    ]
+
+
+def _find_config(root: Path) -> Path | None:
+    if (root / "data.yaml").is_file():
+        return root / "data.yaml"
+    files = [file for file in sorted(root.iterdir()) if file.suffix.lower() in (".yaml", ".yml")]
+    found = [file for file in files if file.name[0] != "." and "names" in _load_config(file)]
+    if len(found) > 1:
+        raise CropsynthError(f"{root}: holds several dataset YAML files; give the one to read")
+    return found[0] if found else None
+
+
+def _load_config(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    with blame(f"{path}: not valid YAML", yaml.YAMLError, RecursionError):
+        # BaseLoader keeps every value as text: a class named "no" or "010" stays so.
+        config = yaml.load(text, yaml.BaseLoader)
+    return config if isinstance(config, dict) else {}
+
+
+def _names(config: dict[str, Any], root: Path) -> list[str]:
+    names = config.get("names")
+    if isinstance(names, dict):
+        numbered = {int(key): str(name) for key, name in names.items()}
+        if not all(0 <= label < MAX_CLASSES for label in numbered):
+            raise CropsynthError(f"class numbers must be from 0 to {MAX_CLASSES - 1}")
+        return [numbered.get(label, str(label)) for label in range(max(numbered) + 1)]
+    if isinstance(names, list):
+        return [str(name) for name in names]
+    if names:
+        raise CropsynthError("`names` must be a list, or a map from numbers to names")
+    for folder in (root, root / "labels", root / "images", *sorted(root.glob("labels/*/"))):
+        for name in NAME_FILES:
+            if (folder / name).is_file():
+                return [line.strip() for line in read_text(folder / name).strip().splitlines()]
+    return []
+
+
+def _keypoint_shape(config: dict[str, Any]) -> tuple[int, int]:
+    count, numbers = map(int, config.get("kpt_shape") or (0, 3))
+    if not 0 <= count <= 1000 or numbers not in (2, 3):
+        raise CropsynthError("`kpt_shape` must be [number of keypoints, 2 or 3]")
+    return count, numbers
+
+
+def _listed_images(config: dict[str, Any], root: Path) -> list[Path]:
+    """The images of the splits that the YAML file names. A split may be absent from a copy."""
+    images: list[Path] = []
+    bases = [root, root / config.get("path", ".")]
+    for split in SPLITS:
+        entries = config.get(split) or []
+        for entry in [entries] if isinstance(entries, str) else entries:
+            if (found := _locate(entry, bases)) is None:
+                continue
+            if found.suffix != ".txt":
+                images += find(found, IMAGE_SUFFIXES)
+                continue
+            for line in filter(None, map(str.strip, read_text(found).splitlines())):
+                if (image := _locate(line, [found.parent, *bases])) is None:
+                    raise CropsynthError(f"{found} lists {line}, which is not there")
+                images.append(image)
+    return list(dict.fromkeys(images))
+
+
+def _locate(entry: str, bases: list[Path]) -> Path | None:
+    """Find a path that may come from another machine: its longest tail that exists here."""
+    entry = entry.replace("\\", "/")
+    parts = [part for part in entry.split("/") if part not in ("", "..")]
+    tails = [bases[0].joinpath(*parts[start:]) for start in range(len(parts))]
+    # A path that stays inside the dataset wins, so that a copy never reads the original's files.
+    options = [*tails[:1], *tails[1:-1], *(base / entry for base in bases), *tails[-1:]]
+    return next((Path(os.path.normpath(option)) for option in options if option.exists()), None)
+
+
+def _label_file(image: Path, texts: dict[str, Path]) -> Path | None:
+    stem = "/" + image.with_suffix("").as_posix()
+    options = [stem]
+    for folder in ("/images/", "/Images/", "/JPEGImages/"):
+        before, found, after = stem.rpartition(folder)
+        if found:
+            options[:0] = [f"{before}/labels/{after}", f"{before}/Labels/{after}"]
+    for option in (option[1:] for option in options):
+        if option in texts:
+            return texts[option]
+        if os.path.isfile(f"{option}.txt"):  # The images of a split may lie outside the root.
+            return Path(f"{option}.txt")
+    return None
+
+
+def _read_labels(
+    path: Path, size: Size, shape: tuple[int, int], classes: int, problems: list[str]
+) -> Objects:
+    rows, lines = [], read_text(path).splitlines()
+    with blame(path):
+        require_few(len(lines))
+    for number, line in enumerate(lines, 1):
+        try:
+            if words := line.split():
+                rows.append(_parse_row(words, size, shape, classes))
+        except ValueError as error:
+            problems.append(f"{path}, line {number}: {error}")
+    if not rows:
+        return Objects.of()
+    labels, boxes, keypoints, outlines = zip(*rows, strict=True)
+    with blame(path):
+        objects = Objects.of(
+            boxes, labels, keypoints=keypoints if shape[0] else None, polygons=outlines
+        )
+    return clip(objects, size)
+
+
+def _parse_row(words: list[str], size: Size, shape: tuple[int, int], classes: int) -> _Row:
+    try:
+        label, *values = map(float, words)
+    except ValueError:
+        raise ValueError(f"expected numbers, found {' '.join(words)[:60]!r}") from None
+    if not (label.is_integer() and 0 <= label < classes):
+        raise ValueError(f"class {words[0]} is not a whole number from 0 to {classes - 1}")
+    if not all(map(math.isfinite, values)):
+        raise ValueError("a coordinate is not a finite number")
+    count, numbers = shape
+    if not count and len(values) >= 6 and len(values) % 2 == 0:
+        _require_fractions(values)
+        outline = np.reshape(values, (-1, 2)) * size
+        return _Row(int(label), [*outline.min(0), *outline.max(0)], outlines=(outline,))
+    if len(values) != 4 + count * numbers:
+        hint = "" if count else " (keypoints need `kpt_shape` in data.yaml)"
+        raise ValueError(f"expected {5 + count * numbers} numbers, found {len(words)}{hint}")
+
+    _require_fractions(values[:4])
+    (x, y, w, h), (width, height) = values[:4], size
+    if w < 0 or h < 0:
+        raise ValueError("a box has a negative width or height")
+    box = [(x - w / 2) * width, (y - h / 2) * height, (x + w / 2) * width, (y + h / 2) * height]
+    if not count:
+        return _Row(int(label), box)
+    points = np.reshape(values[4:], shape)
+    _require_fractions(points[:, :2].ravel().tolist())
+    state = points[:, 2:] if numbers == 3 else 2.0 * (points > 0).any(1, keepdims=True)
+    return _Row(int(label), box, np.hstack([points[:, :2] * size * (state > 0), state]))
+
+
+def _require_fractions(values: list[float]) -> None:
+    if max(map(abs, values)) > LARGEST_FRACTION:
+        raise ValueError("pixel coordinates; YOLO needs fractions of the image's size, 0 to 1")
+
+
+def write_yolo(dataset: Dataset, root: Path) -> None:
+    """Write `labels/` and `data.yaml` for a dataset whose images are in `root/images`."""
+    masks = not dataset.keypoint_names and any(any(s.objects.polygons) for s in dataset.samples)
+    for sample in dataset.samples:
+        objects = clip(sample.objects[~sample.objects.crowd], sample.size)
+        rows = [_format_row(objects, i, sample.size, masks) for i in range(len(objects))]
+        write_text(root / "labels" / f"{sample.path.stem}.txt", "".join(rows))
+    config: dict[str, Any] = {"train": "images", "val": "images"}
+    config["names"] = dict(enumerate(dataset.names))
+    if count := len(dataset.keypoint_names):
+        config |= {"kpt_shape": [count, 3], "flip_idx": dataset.flip_idx or list(range(count))}
+    write_text(root / "data.yaml", yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+
+
+def _format_row(objects: Objects, i: int, size: Size, as_polygon: bool) -> str:
+    if as_polygon:
+        outlines = objects.polygons[i] or (objects.boxes[i][[[0, 1], [2, 1], [2, 3], [0, 3]]],)
+        values = (single_outline(outlines) / size).clip(0, 1).ravel()
+    else:
+        points = objects.keypoints[i] / (*size, 1)
+        values = np.hstack([objects.centres[i] / size, objects.sizes[i] / size, points.ravel()])
+    return f"{objects.classes[i]} {' '.join(f'{value:.6f}' for value in values)}\n"

@@ -1,0 +1,37 @@
+"""The error that cropsynth raises for anything a user can put right."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+PROBLEMS_SHOWN = 20
+
+
+class CropsynthError(Exception):
+    """Bad input or a missing resource. The message names the file and the cause."""
+
+
+@contextmanager
+def blame(place: object, *kinds: type[Exception]) -> Iterator[None]:
+    """Report the given exceptions, and our own, as problems of `place` (a file or a line)."""
+    try:
+        yield
+    except (CropsynthError, *kinds) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
+        raise CropsynthError(f"{place}: {cause}") from error
+
+
+@contextmanager
+def noting(problems: list[str]) -> Iterator[None]:
+    """Add a problem to the list and carry on, so that one message can list them all."""
+    try:
+        yield
+    except CropsynthError as error:
+        problems.append(str(error))
+
+
+def refuse(problems: Sequence[str]) -> None:
+    """Raise one error for all the problems, if there are any."""
+    if problems:
+        more = len(problems) - PROBLEMS_SHOWN
+        lines = [*problems[:PROBLEMS_SHOWN], *([f"... and {more} more"] if more > 0 else [])]
+        raise CropsynthError("\n".join(lines))

@@ -1,0 +1,1 @@
+"""Diffusion generators, their two training stages, and the drafts that they repaint."""

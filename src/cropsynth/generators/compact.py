@@ -1,0 +1,192 @@
+"""`compact`: a small pixel-space diffusion model that trains on a CPU.
+
+The U-Net sees 4x4 patches in their principal components. Each component is preconditioned as in
+EDM (Karras et al. 2022, table 1) with its own variance, so the untrained model is already the
+best linear denoiser of patches. A narrow network that must itself cancel the noise in all 48
+numbers of a patch leaves visible grain.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from diffusers import DDIMScheduler, UNet2DModel
+from torch import Tensor, nn
+
+from cropsynth.data.geometry import round_up, size_of
+from cropsynth.data.types import Array, Pixels
+from cropsynth.generators.base import Request
+from cropsynth.generators.text import TEXT_WIDTH, embed_prompt
+from cropsynth.runs.device import device, inference, to_pixels, to_tensor
+from cropsynth.runs.weights import seeded
+
+PATCH = 4
+COMPONENTS = 3 * PATCH**2
+WIDTHS = (64, 64, 96, 128)
+MULTIPLE = PATCH * 2 ** (len(WIDTHS) - 1)
+CONTROL_WIDTH = 15
+STEPS_FROM_NOISE = 10
+# Repainting runs the last 3 of 12 steps: enough noise to melt a seam, too little to move an object.
+REPAINT_SCHEDULE, REPAINT_STEPS = 12, 3
+
+
+class Denoiser(nn.Module):
+    """Predicts clean patches from noisy ones. Patches have shape (B, 48, H / 4, W / 4)."""
+
+    mean: Tensor
+    basis: Tensor
+    variance: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(1, COMPONENTS, 1, 1))
+        self.register_buffer("basis", torch.eye(COMPONENTS))
+        self.register_buffer("variance", torch.ones(1, COMPONENTS, 1, 1))
+        self.control = nn.Conv2d(3, CONTROL_WIDTH, PATCH, PATCH)
+        self.text = nn.Linear(TEXT_WIDTH, 2 * WIDTHS[0])
+        self.unet: Any = UNet2DModel(  # type: ignore[no-untyped-call]
+            in_channels=COMPONENTS + CONTROL_WIDTH + 1,
+            out_channels=COMPONENTS,
+            block_out_channels=WIDTHS,
+            down_block_types=("DownBlock2D",) * len(WIDTHS),
+            up_block_types=("UpBlock2D",) * len(WIDTHS),
+            layers_per_block=1,
+            add_attention=False,
+            time_embedding_dim=2 * WIDTHS[0],
+            class_embed_type="identity",
+            resnet_time_scale_shift="scale_shift",
+        )
+        # Group norm would make a pixel depend on the size of the picture, and we train on crops
+        # but paint whole frames. Without it, residual branches must start at zero.
+        for name, module in list(self.unet.named_modules()):
+            if isinstance(module, nn.GroupNorm):
+                self.unet.set_submodule(name, nn.Identity())
+            elif name.endswith(("conv2", "conv_out")):
+                nn.init.zeros_(module.weight)
+                nn.init.zeros_(module.bias)
+        self.unet.conv_act = nn.Identity()
+
+    def fit_basis(self, images: Sequence[Pixels]) -> None:
+        patches = [F.pixel_unshuffle(to_tensor([_padded(i)]) * 2 - 1, PATCH) for i in images]
+        rows = torch.cat([patch[0].flatten(1) for patch in patches], 1).cpu().double()
+        variance, basis = torch.linalg.eigh(rows.cov())
+        self.mean.copy_(rows.mean(1).view_as(self.mean))
+        self.variance.copy_(variance.clamp(min=1e-5).view_as(self.variance))
+        self.basis.copy_(basis.T)
+
+    def encode(self, images: Tensor) -> Tensor:
+        """An orthonormal map, so white noise on patches is white noise on pixels."""
+        patches = F.pixel_unshuffle(images * 2 - 1, PATCH) - self.mean
+        with torch.autocast(images.device.type, enabled=False):
+            return F.conv2d(patches, self.basis[..., None, None])
+
+    def decode(self, patches: Tensor) -> Tensor:
+        with torch.autocast(patches.device.type, enabled=False):
+            patches = F.conv2d(patches, self.basis.T[..., None, None])
+        return (F.pixel_shuffle(patches + self.mean, PATCH) + 1) / 2
+
+    def doubt(self, signal: Tensor) -> Tensor:
+        """The deviation of the linear denoiser's error. `signal` is DDPM's alpha-bar, (B, 1, 1, 1)."""
+        return (self.variance * (1 - signal) / (signal * self.variance + 1 - signal)).sqrt()
+
+    def forward(
+        self,
+        noisy: Tensor,
+        time: Tensor,
+        signal: Tensor,
+        control: Tensor,
+        rows: Tensor,
+        text: Tensor,
+    ) -> Tensor:
+        total = signal * self.variance + 1 - signal
+        parts = [noisy / total.sqrt(), self.control(control * 4), rows.expand_as(noisy[:, :1])]
+        inputs = torch.cat(parts, 1).contiguous(memory_format=torch.channels_last)
+        correction: Tensor = self.unet(inputs, time, class_labels=self.text(text)).sample
+        return signal.sqrt() * self.variance / total * noisy + self.doubt(signal) * correction
+
+
+class Compact:
+    """Implements `Generator`."""
+
+    network: nn.Module
+
+    def __init__(self, seed: int) -> None:
+        with seeded(seed):
+            self.denoiser = Denoiser().to(device()).eval()
+        self.network = self.denoiser.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.scheduler: Any = DDIMScheduler(  # type: ignore[no-untyped-call]
+            beta_schedule="squaredcos_cap_v2",
+            prediction_type="sample",
+            timestep_spacing="trailing",
+            clip_sample=False,
+        )
+
+    def loss(self, network: Any, batch: Sequence[Request], random: np.random.Generator) -> Tensor:
+        clean = self._encode(batch)
+        # One time from each equal part of the schedule, which steadies a small batch.
+        parts = (random.permutation(len(batch)) + random.random(len(batch))) / len(batch)
+        time = torch.from_numpy((parts * len(self.scheduler)).astype(np.int64)).to(device())
+        noisy = self.scheduler.add_noise(clean, _noise(clean, random), time)
+        signal = self._signal(time)
+        guess: Tensor = network(noisy, time, signal, *_conditions(batch))
+        # EDM would divide by doubt squared, and spend the network on components too faint to see.
+        doubt = self.denoiser.doubt(signal)
+        return ((guess - clean).square() / (doubt * doubt.mean(1, keepdim=True))).mean()
+
+    def paint(self, batch: Sequence[Request], seed: int) -> list[Pixels]:
+        """DDIM (Song et al. 2021), from noise or, as in SDEdit (Meng et al. 2022), from a draft."""
+        random = np.random.default_rng(seed)
+        width, height = size_of(batch[0].control)
+        from_draft = batch[0].image is not None
+        self.scheduler.set_timesteps(REPAINT_SCHEDULE if from_draft else STEPS_FROM_NOISE)
+        times = self.scheduler.timesteps[-REPAINT_STEPS if from_draft else 0 :]
+        with inference():
+            conditions = _conditions(batch)
+            start = self._encode(batch)
+            noisy = _noise(start, random)
+            if from_draft:
+                noisy = self.scheduler.add_noise(start, noisy, times[0])
+            for time in times:
+                now = time.expand(len(batch)).to(device())
+                guess = self.denoiser(noisy, now, self._signal(now), *conditions)
+                noisy = self.scheduler.step(guess, time, noisy).prev_sample
+            painted = to_pixels(self.denoiser.decode(noisy)[..., :height, :width])
+        return [
+            new
+            if request.image is None or request.mask is None
+            else cv2.blendLinear(new, request.image, request.mask, 1 - request.mask)
+            for new, request in zip(painted, batch, strict=True)
+        ]
+
+    def _encode(self, batch: Sequence[Request]) -> Tensor:
+        """The requests' images as patches; for a request without one, just the right shape."""
+        images = [r.control if r.image is None else r.image for r in batch]
+        return self.denoiser.encode(to_tensor([_padded(image) for image in images]))
+
+    def _signal(self, time: Tensor) -> Tensor:
+        signal: Tensor = self.scheduler.alphas_cumprod.to(device())[time]
+        return signal.view(-1, 1, 1, 1)
+
+
+def _padded(pixels: Array) -> Array:
+    width, height = size_of(pixels)
+    right, bottom = np.subtract(round_up((width, height), MULTIPLE), (width, height)).tolist()
+    return cv2.copyMakeBorder(pixels, 0, bottom, 0, right, cv2.BORDER_REFLECT)
+
+
+def _noise(like: Tensor, random: np.random.Generator) -> Tensor:
+    batch, channels, height, width = like.shape
+    values = random.standard_normal((batch, height, width, channels), np.float32)
+    return torch.from_numpy(values).to(like.device).permute(0, 3, 1, 2)
+
+
+def _conditions(batch: Sequence[Request]) -> tuple[Tensor, Tensor, Tensor]:
+    """Control images, prompts, and each row's height in the frame: crops cannot show that sky is up."""
+    control = to_tensor([_padded(request.control) for request in batch])
+    places = (torch.arange(control.shape[2] // PATCH) + 0.5) * PATCH / len(batch[0].control)
+    rows = torch.stack([top + (bottom - top) * places for top, bottom in (r.rows for r in batch)])
+    text = torch.stack([embed_prompt(request.prompt) for request in batch])
+    return control, (rows[:, None, :, None] * 4 - 2).to(device()), text.to(device())

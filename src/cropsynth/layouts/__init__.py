@@ -1,0 +1,1 @@
+"""Where objects go, and the control images that say so."""

@@ -1,0 +1,1 @@
+"""Embeddings, image metrics and selection."""

@@ -1,0 +1,81 @@
+"""Fetching pretrained networks, and storing our own. All weights are safetensors."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from huggingface_hub import snapshot_download
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from cropsynth.data.files import replacing
+from cropsynth.errors import CropsynthError, blame
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+HUB_FILES = ["model.safetensors", "config.json", "tokenizer*.json", "vocab.txt"]
+
+
+def fetch(repository: str) -> Path:
+    """The folder of a model from the Hugging Face hub. The network is used only if it is not cached."""
+    for offline in (True, False):
+        try:
+            folder = Path(
+                snapshot_download(repository, allow_patterns=HUB_FILES, local_files_only=offline)
+            )
+        except Exception as error:  # The hub's client has no common base class for its errors.
+            cause = type(error).__name__
+        else:
+            if (folder / "model.safetensors").exists() and (folder / "config.json").exists():
+                return folder
+            cause = "it has no safetensors weights"
+    raise CropsynthError(
+        f"cannot get the model {repository} ({cause}). Run `hf download {repository}` on a machine "
+        "with internet access, and copy its ~/.cache/huggingface here or point HF_HOME at the copy"
+    )
+
+
+def timm_model(name: str, *, pretrained: bool = True, **options: Any) -> Any:
+    if pretrained:
+        file = fetch(f"timm/{name}") / "model.safetensors"
+        options["pretrained_cfg_overlay"] = {"file": str(file), "custom_load": False}
+    return timm.create_model(name, pretrained=pretrained, **options)
+
+
+class Normalise(nn.Module):
+    """From pixels between 0 and 1 to what a pretrained network expects."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(
+        self, mean: tuple[float, ...] = IMAGENET_MEAN, std: tuple[float, ...] = IMAGENET_STD
+    ) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(mean).view(1, 3, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(std).view(1, 3, 1, 1), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - self.mean) / self.std
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Make initial weights repeatable without disturbing the caller's random numbers."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        yield
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    with replacing(path) as temporary, blame(path, SafetensorError):
+        save_file(plain, temporary)
+
+
+def load_tensors(path: Path) -> dict[str, Tensor]:
+    with blame(f"{path}: cannot read these weights", SafetensorError, FileNotFoundError):
+        return load_file(path)

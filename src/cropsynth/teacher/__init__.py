@@ -1,0 +1,1 @@
+"""Labels for the target frames, and the label check."""

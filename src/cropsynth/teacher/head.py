@@ -1,0 +1,124 @@
+"""The teacher's network: a dense head on frozen DINOv2 features, fitted to the source."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from cropsynth.data import augment, geometry
+from cropsynth.data.types import Dataset, Objects, Pixels, Size
+from cropsynth.models import dense, foundation
+from cropsynth.runs.device import device, fast_dtype, inference, to_tensor
+from cropsynth.runs.progress import progress
+from cropsynth.runs.training import Schedule, fit
+from cropsynth.runs.weights import load_tensors, save_tensors, seeded
+
+STRIDE = foundation.PATCH // 2
+OBJECT_PIXELS, SIDE_LIMITS = 34, (112, 2048)
+CROP, CROPS, BATCH, STEPS, RATE = 224, 800, 16, 600, 4e-3
+ZOOM_RANGE = 0.55
+# Heavy dropout makes the head read many features, and so survive those that the new domain changes.
+DROPOUT = 0.6
+VIEWS = ((0.8, False), (1.05, True), (1.35, False))
+"""The zoom and mirroring of each view that is averaged."""
+
+
+def _network(classes: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Dropout2d(DROPOUT),
+        dense.conv_block(foundation.WIDTH, 96, 1),
+        dense.conv_block(96, 96),
+        dense.conv_block(96, 96),
+        nn.ConvTranspose2d(96, 48, 2, 2),
+        nn.ReLU(),
+        dense.conv_block(48, 48),
+        dense.output_layer(48, classes),
+    )
+
+
+def source_side(source: Dataset) -> int:
+    """The longer side at which the head sees source images."""
+    return augment.working_side(augment.relative_side(source.samples), OBJECT_PIXELS, SIDE_LIMITS)
+
+
+@dataclass(frozen=True)
+class Head:
+    network: nn.Module
+
+    @classmethod
+    def load(cls, folder: Path) -> "Head":
+        weights = load_tensors(folder / "head.safetensors")
+        network = _network(len(weights["7.bias"]) - 4)
+        network.load_state_dict(weights)
+        return cls(network.to(device(), memory_format=torch.channels_last).eval())  # type: ignore[call-overload]
+
+    def detect(
+        self, pixels: Pixels, side: int, views: Sequence[tuple[float, bool]] = ((1.0, False),)
+    ) -> Objects:
+        """Find objects with the image's longer side at `side`. The views' maps are averaged."""
+        size = geometry.size_of(pixels)
+        grid = augment.fitted(size, side // STRIDE)
+        maps = torch.stack([self._view(pixels, round(side * z), flip, grid) for z, flip in views])
+        weights = maps[:, 4:].amax(1, keepdim=True) + 1e-6
+        boxes = (maps[:, :4] * weights).sum(0) / weights.sum(0)
+        return geometry.clip(dense.find_objects(torch.cat([boxes, maps[:, 4:].mean(0)])), size)
+
+    def _view(self, pixels: Pixels, side: int, mirrored: bool, grid: Size) -> Tensor:
+        """The map of one view, with boxes in the pixels of the image and `grid` cells."""
+        width, height = geometry.size_of(pixels)
+        # Whole patches, so that the map covers the image exactly.
+        columns, rows = augment.fitted((width, height), round(side / foundation.PATCH))
+        view = geometry.resize(pixels, (columns * foundation.PATCH, rows * foundation.PATCH))
+        features = foundation.tiled_features(cv2.flip(view, 1) if mirrored else view)
+        with inference():
+            maps = self.network(features)
+        cells = dense.read_map(maps, STRIDE)
+        cells[:4] *= (
+            torch.tensor([width / columns, height / rows] * 2).view(4, 1, 1) / foundation.PATCH
+        )
+        if mirrored:
+            cells = cells.flip(2)
+            cells[[0, 2]] = width - cells[[2, 0]]
+        return F.interpolate(cells[None], grid[::-1], mode="bilinear")[0]
+
+
+def fit_head(source: Dataset, folder: Path, *, seed: int, effort: float) -> None:
+    """Fit the head to augmented crops, whose features are computed once, and save it."""
+    side, random = source_side(source), np.random.default_rng(seed)
+    load = augment.cached_loader(source.samples, round(side * math.exp(ZOOM_RANGE)))
+    batches = math.ceil(CROPS * min(effort, 2) / BATCH)  # Twice the crops take 1 GB in float32.
+    patches = CROP // foundation.PATCH
+    features = torch.empty(
+        (batches * BATCH, foundation.WIDTH, patches, patches),
+        dtype=fast_dtype(),
+        device=device(),
+        memory_format=torch.channels_last,
+    )
+    targets = []
+    for batch in progress(features.split(BATCH), "teacher: source features"):
+        crops = []
+        for index in random.integers(len(source), size=BATCH).tolist():
+            pixels, objects = load(index)
+            zoom = side / max(pixels.shape) * np.exp(random.uniform(-ZOOM_RANGE, ZOOM_RANGE))
+            crop, objects = augment.random_crop(pixels, objects.boxes_only(), zoom, CROP, random)
+            crops.append(augment.jitter_colour(crop, 1.0, random))
+            targets.append(dense.encode(objects, CROP // STRIDE, STRIDE, len(source.names)))
+        batch.copy_(foundation.patch_features(to_tensor(crops)))
+
+    def loss(model: Any, random: np.random.Generator) -> Tensor:
+        chosen = random.integers(len(features), size=BATCH).tolist()
+        maps = model(features[chosen])
+        return dense.dense_loss(maps, dense.stack([targets[i] for i in chosen]), STRIDE)
+
+    with seeded(seed):
+        network = _network(len(source.names))
+    schedule = Schedule(STEPS, RATE).times(math.sqrt(effort))
+    fit(network, loss, schedule, folder, seed=seed, title="teacher")
+    save_tensors(folder / "head.safetensors", network.state_dict())

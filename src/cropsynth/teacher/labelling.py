@@ -1,0 +1,118 @@
+"""Labelling the target: its object scale, the score threshold, and a box for each object."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from cropsynth.data import geometry
+from cropsynth.data.files import read_json, write_json
+from cropsynth.data.images import read_image
+from cropsynth.data.target import spread
+from cropsynth.data.types import Dataset, Objects, Pixels, Sample
+from cropsynth.runs.progress import log, progress
+from cropsynth.teacher.head import SIDE_LIMITS, VIEWS, Head, source_side
+
+PROBE_FRAMES, SCALE_ROUNDS, SCALE_TOLERANCE, LARGEST_SCALE = 10, 4, 0.1, 4.0
+PROBE_VIEWS = ((0.8, False), (1.25, True))
+NOISE_SCORE, LOWEST_THRESHOLD = 0.15, 0.25
+DOUBTFUL_SHARE = 0.7
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """The head, set up for one target."""
+
+    head: Head
+    side: int
+    """The longer side at which the head sees target images."""
+    scale: float
+    """The size of the target's objects over the source's, each as a share of its image."""
+    threshold: float
+    """An object is confident from this score up."""
+
+    @classmethod
+    def load(cls, head_folder: Path, labels_folder: Path) -> "Teacher":
+        return cls(Head.load(head_folder), **read_json(labels_folder / "teacher.json"))
+
+    def detect(self, pixels: Pixels) -> Objects:
+        return self.head.detect(pixels, self.side, VIEWS)
+
+    def confident(self, found: Objects) -> Objects:
+        return found[found.scores >= self.threshold]
+
+    def doubtful(self, found: Objects) -> Objects:
+        """Boxes too likely to pass as background, and too unlikely to pass as labels."""
+        return found[
+            (found.scores < self.threshold) & (found.scores >= DOUBTFUL_SHARE * self.threshold)
+        ]
+
+
+def find_scale(head: Head, source: Dataset, frames: Sequence[Sample]) -> float:
+    """Measure the target's objects with the head, zoom them to the source's size, and repeat.
+
+    The head's boxes lean towards the size that it was trained on, so one look underestimates the
+    change. Its confidence is no guide: that also rises on parts of objects.
+    """
+
+    def log_side(samples: Sequence[Sample], least_score: float) -> float:
+        objects = Objects.join(
+            [geometry.move(s.objects.boxes_only(), 1 / max(s.size)) for s in samples]
+        )
+        objects = objects[(objects.scores > least_score) & ~objects.crowd]
+        return (
+            float(np.average(np.log(objects.areas) / 2, weights=objects.scores))
+            if len(objects)
+            else np.nan
+        )
+
+    scale, probes = 1.0, spread(frames, PROBE_FRAMES)
+    for _ in progress(range(SCALE_ROUNDS), "teacher: object scale"):
+        side = _side_at(source_side(source), scale)
+        seen = [
+            replace(p, objects=head.detect(read_image(p.path), side, PROBE_VIEWS)) for p in probes
+        ]
+        step = log_side(seen, LOWEST_THRESHOLD) - log_side(source.samples, -np.inf) - np.log(scale)
+        if np.isnan(step):
+            break
+        scale = float(np.clip(scale * np.exp(step), 1 / LARGEST_SCALE, LARGEST_SCALE))
+        if abs(step) < SCALE_TOLERANCE:
+            break
+    return scale
+
+
+def _side_at(side: int, scale: float) -> int:
+    return int(np.clip(round(side / scale), *SIDE_LIMITS))
+
+
+def find_threshold(found: Objects) -> float:
+    """Otsu's split of the scores into objects and clutter."""
+    levels = (found.scores[found.scores > NOISE_SCORE] * 255).astype(np.uint8)
+    split = cv2.threshold(levels, 0, 255, cv2.THRESH_OTSU)[0] / 255 if len(levels) else 0.0
+    return max(split, LOWEST_THRESHOLD)
+
+
+def label_target(head: Head, source: Dataset, frames: Sequence[Sample], folder: Path) -> None:
+    """Write the teacher's settings for this target, and what it finds in each frame."""
+    scale = find_scale(head, source, frames)
+    side = _side_at(source_side(source), scale)
+    found = [
+        head.detect(read_image(f.path), side, VIEWS) for f in progress(frames, "teacher: labels")
+    ]
+    threshold = find_threshold(Objects.join(found))
+    log.info(
+        "teacher: objects are %.2f times their size in the source; threshold %.2f", scale, threshold
+    )
+    labels = {
+        f.path.name: o[o.scores > NOISE_SCORE].to_json() for f, o in zip(frames, found, strict=True)
+    }
+    write_json(folder / "labels.json", labels, indent=None)
+    write_json(folder / "teacher.json", {"side": side, "scale": scale, "threshold": threshold})
+
+
+def read_labels(folder: Path, frames: Sequence[Sample]) -> list[Sample]:
+    """The frames with all that the teacher found in them, confident or not."""
+    labels = read_json(folder / "labels.json")
+    return [replace(frame, objects=Objects.of(**labels[frame.path.name])) for frame in frames]
