@@ -13,9 +13,10 @@ class CropsynthError(Exception):
 @contextmanager
 def blame(place: object, *kinds: type[Exception]) -> Iterator[None]:
     """Report the given exceptions, and our own, as problems of `place` (a file or a line)."""
+    caught: tuple[type[Exception], ...] = (CropsynthError, *kinds)
     try:
         yield
-    except (CropsynthError, *kinds) as error:
+    except caught as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise CropsynthError(f"{place}: {cause}") from error
 

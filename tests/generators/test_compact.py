@@ -10,7 +10,6 @@ from cropsynth.generators import stages
 from cropsynth.generators.base import Request
 from cropsynth.generators.text import embed_prompt
 from cropsynth.layouts.control import canny, plot_layout
-from cropsynth.quality.embeddings import pair_distance
 
 NIGHT, DAY, SIZE = "A vine at night.", "A vine in daylight.", (256, 192)
 
@@ -23,8 +22,8 @@ def trained(scenes, tmp_path_factory):
         stages.Domain(read_dataset(scenes / split).samples, prompt, 256)
         for split, prompt in (("source", NIGHT), ("test", DAY))
     ]
-    stages.train_stage_1(domains, pair_distance, root / "1", seed=0, effort=0.25)
-    stages.train_stage_2(root / "1", domains, pair_distance, root / "2", seed=0, effort=0.4)
+    stages.train_stage_1(domains, root / "1", seed=0, effort=0.25)
+    stages.train_stage_2(root / "1", domains, root / "2", seed=0, effort=0.4)
     return stages.load_generator(root / "1"), stages.load_generator(root / "2")
 
 

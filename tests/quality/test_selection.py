@@ -1,6 +1,4 @@
-import io
 import sys
-import types
 
 import numpy as np
 import pytest

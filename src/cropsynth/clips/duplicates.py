@@ -57,7 +57,7 @@ def _is_duplicate(a: _Grey, b: _Grey, threshold: float) -> bool:
         (x, sum_x, light_x, spread_x), (y, sum_y, light_y, spread_y) = a.strip(top), b.strip(top)
         product = sum_x * sum_y
         cross = _window_sums(np.multiply(x, y, dtype=np.uint16))
-        score = cv2.addWeighted(cross, 4 * N, product, -4, 2 * C2)
+        score: Array = cv2.addWeighted(cross, 4 * N, product, -4, 2 * C2)
         product += C1 / 2
         score *= product
         below = light_x + light_y

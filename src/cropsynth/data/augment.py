@@ -78,6 +78,12 @@ def random_crop(
     return crop, objects
 
 
+def jitter_sharpness(pixels: Pixels, random: np.random.Generator) -> Pixels:
+    """Blur or sharpen. Enlarged crops are soft, and a network would read size from that."""
+    amount = random.uniform(-0.7, 1.5)
+    return cv2.addWeighted(pixels, 1 + amount, cv2.GaussianBlur(pixels, (5, 5), 1), -amount, 0)
+
+
 def jitter_colour(pixels: Pixels, strength: float, random: np.random.Generator) -> Pixels:
     """Change gamma, exposure, white balance and saturation."""
     gamma, gain, saturation = random.uniform(-1, 1, 3) * strength * (0.6, 0.35, 0.6)

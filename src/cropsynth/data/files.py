@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from cropsynth.errors import CropsynthError, blame
 
 MAX_ANNOTATION_BYTES = 1 << 30
@@ -64,6 +66,13 @@ def read_json(path: Path) -> Any:
     content = read_annotation(path)
     with blame(f"{path}: not valid JSON", ValueError, RecursionError):
         return json.loads(content)
+
+
+def read_yaml(path: Path) -> Any:
+    """Every value is text, so that a class named "no" or "010" stays so."""
+    text = read_text(path)
+    with blame(f"{path}: not valid YAML", yaml.YAMLError, RecursionError):
+        return yaml.load(text, yaml.BaseLoader) or {}
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def read_video(path: Path) -> Iterator[Pixels]:
         for packet in container.demux():
             if packet.pts is not None and packet.time_base is not None:
                 end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-            if packet.stream.index != stream.index:
+            if packet.stream is not stream:
                 continue
             if packet.is_corrupt:
                 raise CropsynthError(f"it is damaged or cut short after {frames} frames")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import yaml
 
-from cropsynth.data.files import find, read_text, write_text
+from cropsynth.data.files import find, read_text, read_yaml, write_text
 from cropsynth.data.geometry import clip
 from cropsynth.data.images import IMAGE_SUFFIXES, image_size
 from cropsynth.data.masks import single_outline
@@ -87,10 +87,7 @@ def _find_config(root: Path) -> Path | None:
 
 
 def _load_config(path: Path) -> dict[str, Any]:
-    text = read_text(path)
-    with blame(f"{path}: not valid YAML", yaml.YAMLError, RecursionError):
-        # BaseLoader keeps every value as text: a class named "no" or "010" stays so.
-        config = yaml.load(text, yaml.BaseLoader)
+    config = read_yaml(path)
     return config if isinstance(config, dict) else {}
 
 

@@ -20,17 +20,17 @@ from cropsynth.data.geometry import round_up, size_of
 from cropsynth.data.types import Array, Pixels
 from cropsynth.generators.base import Request
 from cropsynth.generators.text import TEXT_WIDTH, embed_prompt
-from cropsynth.runs.device import device, inference, to_pixels, to_tensor
+from cropsynth.runs.device import device, inference, place, to_pixels, to_tensor
 from cropsynth.runs.weights import seeded
 
 PATCH = 4
 COMPONENTS = 3 * PATCH**2
-WIDTHS = (64, 64, 96, 128)
+WIDTHS = (64, 64, 96)
 MULTIPLE = PATCH * 2 ** (len(WIDTHS) - 1)
-CONTROL_WIDTH = 15
+CONTROL_WIDTH, TEXT_PLANES = 13, 2
 STEPS_FROM_NOISE = 10
-# Repainting runs the last 3 of 12 steps: enough noise to melt a seam, too little to move an object.
-REPAINT_SCHEDULE, REPAINT_STEPS = 12, 3
+# Repainting runs the last 2 of 12 steps: enough noise to melt a seam, too little to move an object.
+REPAINT_SCHEDULE, REPAINT_STEPS = 12, 2
 
 
 class Denoiser(nn.Module):
@@ -39,16 +39,19 @@ class Denoiser(nn.Module):
     mean: Tensor
     basis: Tensor
     variance: Tensor
+    text_mean: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(1, COMPONENTS, 1, 1))
         self.register_buffer("basis", torch.eye(COMPONENTS))
         self.register_buffer("variance", torch.ones(1, COMPONENTS, 1, 1))
+        self.register_buffer("text_mean", torch.zeros(TEXT_WIDTH))
+        self.text_planes = nn.Linear(TEXT_WIDTH, TEXT_PLANES)
         self.control = nn.Conv2d(3, CONTROL_WIDTH, PATCH, PATCH)
         self.text = nn.Linear(TEXT_WIDTH, 2 * WIDTHS[0])
-        self.unet: Any = UNet2DModel(  # type: ignore[no-untyped-call]
-            in_channels=COMPONENTS + CONTROL_WIDTH + 1,
+        self.unet: nn.Module = UNet2DModel(  # type: ignore[assignment]
+            in_channels=COMPONENTS + CONTROL_WIDTH + 1 + TEXT_PLANES,
             out_channels=COMPONENTS,
             block_out_channels=WIDTHS,
             down_block_types=("DownBlock2D",) * len(WIDTHS),
@@ -69,7 +72,9 @@ class Denoiser(nn.Module):
                 nn.init.zeros_(module.bias)
         self.unet.conv_act = nn.Identity()
 
-    def fit_basis(self, images: Sequence[Pixels]) -> None:
+    def fit_statistics(self, images: Sequence[Pixels], prompts: Sequence[str]) -> None:
+        """Find the patches' components, and what the prompts share: only their difference matters."""
+        self.text_mean.copy_(torch.stack([embed_prompt(prompt) for prompt in prompts]).mean(0))
         patches = [F.pixel_unshuffle(to_tensor([_padded(i)]) * 2 - 1, PATCH) for i in images]
         rows = torch.cat([patch[0].flatten(1) for patch in patches], 1).cpu().double()
         variance, basis = torch.linalg.eigh(rows.cov())
@@ -102,10 +107,19 @@ class Denoiser(nn.Module):
         text: Tensor,
     ) -> Tensor:
         total = signal * self.variance + 1 - signal
-        parts = [noisy / total.sqrt(), self.control(control * 4), rows.expand_as(noisy[:, :1])]
+        linear = signal.sqrt() * self.variance / total * noisy
+        text = F.normalize(text - self.text_mean) * 4
+        plane = torch.ones_like(noisy[:, :1])
+        # The linear guess, not the noisy patches: components that are all noise would drown the rest.
+        parts = [
+            linear / self.variance.sqrt(),
+            self.control(control * 4),
+            plane * rows,
+            plane * self.text_planes(text)[..., None, None],
+        ]
         inputs = torch.cat(parts, 1).contiguous(memory_format=torch.channels_last)
         correction: Tensor = self.unet(inputs, time, class_labels=self.text(text)).sample
-        return signal.sqrt() * self.variance / total * noisy + self.doubt(signal) * correction
+        return linear + self.doubt(signal) * correction
 
 
 class Compact:
@@ -115,9 +129,10 @@ class Compact:
 
     def __init__(self, seed: int) -> None:
         with seeded(seed):
-            self.denoiser = Denoiser().to(device()).eval()
-        self.network = self.denoiser.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.scheduler: Any = DDIMScheduler(  # type: ignore[no-untyped-call]
+            self.denoiser = Denoiser()
+        self.network = self.denoiser
+        place(self.network)
+        self.scheduler: Any = DDIMScheduler(
             beta_schedule="squaredcos_cap_v2",
             prediction_type="sample",
             timestep_spacing="trailing",

@@ -1,4 +1,4 @@
-"""Drafts: target frames whose doubtful objects are erased, with confident ones pasted at a layout."""
+"""Drafts: target frames with doubtful objects erased, and confident ones pasted at a layout."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +9,11 @@ import numpy as np
 
 from cropsynth.data import augment, geometry
 from cropsynth.data.types import Array, Objects, Pixels, Sample
+from cropsynth.generators.patches import MARGIN, paste, surroundings
 
-MARGIN = 1.3
-"""A pasted patch is this much larger than its box, and fades out across the extra."""
-MOST_COVERED = 0.3
+MOST_COVERED = 0.35
 MOST_STRETCH = 1.3
-PASTED_SHARE = 0.6
-DONOR_CHOICES, FILL_TRIES = 12, 40
+DONOR_CHOICES, FILL_CHOICES = 16, 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +32,23 @@ class Backdrop:
     doubtful: Objects
 
 
+@dataclass(frozen=True, eq=False)
+class _Donor:
+    sample: Sample
+    box: Array
+    surroundings: Array
+
+
 class Drafter:
-    """Makes drafts at a longer side of `side`."""
+    """Makes drafts whose longer side is `side`."""
 
     def __init__(self, backdrops: Sequence[Backdrop], source: Sequence[Sample], side: int) -> None:
         self.backdrops, self.side = backdrops, side
         self._load = lru_cache(256)(lambda sample: augment.load_fitted(sample, side))
+        self._donors = self._find_donors([backdrop.frame for backdrop in backdrops])
         # Source objects stand in for a class of which the teacher found nothing.
-        self._donors = _donors(source, side) | _donors([b.frame for b in backdrops], side)
+        lacking = [s for s in source if set(s.objects.classes.tolist()) - self._donors.keys()]
+        self._donors = self._find_donors(lacking) | self._donors
 
     def draft(self, backdrop: Backdrop, layout: Objects, random: np.random.Generator) -> Draft:
         """`layout` is in the pixels of the draft. Boxes that would hide an object are left out."""
@@ -51,59 +58,63 @@ class Drafter:
         if random.random() < 0.5:
             pixels = cv2.flip(pixels, 1)
             objects, doubtful = (geometry.mirror(o, size[0]) for o in (objects, doubtful))
-        canvas, seams = pixels.copy(), np.zeros(pixels.shape[:2], np.float32)
+        canvas, seams = _erase(pixels, doubtful, objects, random)
 
-        for box in doubtful.boxes:
-            fill = _empty_place(box, Objects.join([objects, doubtful]), size, random)
-            _paste(canvas, seams, box, pixels, fill, bool(random.integers(2)))
-        for box in objects.boxes:  # Erasing must not bite into the objects that stay.
-            part = geometry.window(box, size)
-            canvas[part], seams[part] = pixels[part], 0
-
-        for index in random.permutation(len(layout))[: round(PASTED_SHARE * len(layout) + 0.1)]:
+        for index in random.permutation(len(layout)):
             if (label := int(layout.classes[index])) not in self._donors:
                 continue
-            donor, donor_box = self._choose(label, layout.sizes[index], random)
-            sides = donor_box[2:] - donor_box[:2]
-            zoom = np.clip(
-                np.sqrt(layout.areas[index] / sides.prod()), 1 / MOST_STRETCH, MOST_STRETCH
-            )
-            centre = layout.centres[index]
-            box = np.hstack([centre - sides * zoom / 2, centre + sides * zoom / 2])
+            donor = self._choose(label, canvas, layout.boxes[index], random)
+            sides = donor.box[2:] - donor.box[:2]
+            zoom = np.sqrt(layout.areas[index] / sides.prod()).clip(1 / MOST_STRETCH, MOST_STRETCH)
+            box = np.tile(layout.centres[index], 2) + np.hstack([-sides, sides]) * zoom / 2
             new = geometry.clip(Objects.of([box], [label]), size, least=0.6)
-            if not len(new) or _hides(new, objects):
-                continue
-            _paste(canvas, seams, box, self._load(donor)[0], donor_box, bool(random.integers(2)))
-            objects = Objects.join([objects, new])
+            if len(new) and not _hides(new, objects):
+                paste(
+                    canvas,
+                    seams,
+                    box,
+                    self._load(donor.sample)[0],
+                    donor.box,
+                    random.random() < 0.5,
+                )
+                objects = Objects.join([objects, new])
         return Draft(canvas, objects, seams)
 
     def _choose(
-        self, label: int, sides: Array, random: np.random.Generator
-    ) -> tuple[Sample, Array]:
-        """Of a few objects of the class, the one nearest in shape to `sides`."""
-        donors = self._donors[label]
-        few = [donors[i] for i in random.integers(len(donors), size=DONOR_CHOICES)]
-        return min(few, key=lambda d: float(np.abs(np.log((d[1][2:] - d[1][:2]) / sides)).sum()))
+        self, label: int, canvas: Pixels, box: Array, random: np.random.Generator
+    ) -> _Donor:
+        """Of a few objects of the class, the one that best fits `box` in shape and surroundings."""
+        around, donors = surroundings(canvas, box), self._donors[label]
 
+        def misfit(donor: _Donor) -> float:
+            shape = np.abs(np.log((donor.box[2:] - donor.box[:2]) / (box[2:] - box[:2]))).sum()
+            return float(shape + 4 * np.abs(donor.surroundings - around).mean())
 
-def _donors(samples: Sequence[Sample], side: int) -> dict[int, list[tuple[Sample, Array]]]:
-    """For each class, the objects to copy. A neighbour would come along without a label, so
-    objects that stand alone and away from the image's edge are used where there are any."""
-    every: dict[int, list[tuple[Sample, Array]]] = {}
-    alone: dict[int, list[tuple[Sample, Array]]] = {}
-    for sample in samples:
-        size = augment.fitted(sample.size, side)
-        objects = geometry.rescale(sample.objects[~sample.objects.crowd], sample.size, size)
-        shared = geometry.intersections(objects, objects).sum(1) / objects.areas.clip(1e-9) - 1
-        inside = (objects.boxes[:, :2] > 1).all(1) & (
-            objects.boxes[:, 2:] < np.subtract(size, 1)
-        ).all(1)
-        for box, label, clear in zip(
-            objects.boxes, objects.classes, inside & (shared < 0.2), strict=True
-        ):
-            for pool in (every, alone) if clear else (every,):
-                pool.setdefault(int(label), []).append((sample, box))
-    return every | alone
+        few = random.integers(len(donors), size=DONOR_CHOICES).tolist()
+        return min((donors[i] for i in few), key=misfit)
+
+    def _find_donors(self, samples: Sequence[Sample]) -> dict[int, list[_Donor]]:
+        """For each class, the surer half of the objects that are whole and stand alone.
+
+        A neighbour would come along without a label. A class with no such object uses any.
+        """
+        found: dict[int, list[tuple[bool, float, _Donor]]] = {}
+        for sample in samples:
+            pixels, objects = self._load(sample)
+            objects = objects[~objects.crowd]
+            shared = geometry.intersections(objects, objects).sum(1) / objects.areas - 1
+            far_edge = np.subtract(geometry.size_of(pixels), 1)
+            whole = ((objects.boxes[:, :2] > 1) & (objects.boxes[:, 2:] < far_edge)).all(1)
+            for i, box in enumerate(objects.boxes):
+                donor = _Donor(sample, box, surroundings(pixels, box))
+                entry = (whole[i] and shared[i] < 0.2, objects.scores[i], donor)
+                found.setdefault(int(objects.classes[i]), []).append(entry)
+        donors = {}
+        for label, entries in found.items():
+            entries = [entry for entry in entries if entry[0]] or entries
+            least = np.median([score for _, score, _ in entries])
+            donors[label] = [donor for _, score, donor in entries if score >= least]
+        return donors
 
 
 def _hides(new: Objects, objects: Objects) -> bool:
@@ -114,39 +125,23 @@ def _hides(new: Objects, objects: Objects) -> bool:
     )
 
 
-def _empty_place(
-    box: Array, taken: Objects, size: tuple[int, int], random: np.random.Generator
-) -> Array:
-    """A box of the same size, as near as may be, that holds as little of any object as may be."""
-    sides = box[2:] - box[:2]
-    shifts = random.normal(size=(FILL_TRIES, 2)) * sides * np.linspace(1, 4, FILL_TRIES)[:, None]
-    corners = (box[:2] + shifts).clip(0, np.maximum(size - sides, 0))
-    places = np.hstack([corners, corners + sides])
-    return np.asarray(
-        places[geometry.covered(Objects.of(geometry.grow(places, MARGIN)), taken).argmin()]
-    )
-
-
-def _paste(
-    canvas: Pixels, seams: Array, box: Array, donor: Pixels, donor_box: Array, mirrored: bool
-) -> None:
-    """Blend `donor_box` of `donor` into `box` of `canvas`, and mark the seam."""
-    rows, columns = part = geometry.window(geometry.grow(box, MARGIN), geometry.size_of(canvas))
-    # From -1 to 1 across the box, at pixel centres.
-    u, v = np.meshgrid(
-        (np.arange(columns.start, columns.stop) + 0.5 - box[0]) / (box[2] - box[0]) * 2 - 1,
-        (np.arange(rows.start, rows.stop) + 0.5 - box[1]) / (box[3] - box[1]) * 2 - 1,
-    )
-    x = donor_box[0] + ((-u if mirrored else u) + 1) / 2 * (donor_box[2] - donor_box[0]) - 0.5
-    y = donor_box[1] + (v + 1) / 2 * (donor_box[3] - donor_box[1]) - 0.5
-    patch = cv2.remap(
-        donor,
-        x.astype(np.float32),
-        y.astype(np.float32),
-        cv2.INTER_CUBIC,
-        borderMode=cv2.BORDER_REFLECT,
-    )
-    radius = (u**4 + v**4) ** 0.25  # A rounded square: few objects reach their box's corners.
-    alpha = ((MARGIN - radius) / (MARGIN - 1)).clip(0, 1).astype(np.float32)
-    canvas[part] = cv2.blendLinear(patch, canvas[part], alpha, 1 - alpha)
-    seams[part] = np.maximum(seams[part] * (1 - alpha), 4 * alpha * (1 - alpha))
+def _erase(
+    pixels: Pixels, doubtful: Objects, kept: Objects, random: np.random.Generator
+) -> tuple[Pixels, Array]:
+    """Cover each doubtful object with background from nearby. Gives the picture and its seams."""
+    canvas, seams = pixels.copy(), np.zeros(pixels.shape[:2], np.float32)
+    size, taken = geometry.size_of(pixels), Objects.join([kept, doubtful])
+    # A doubtful box that lies mostly on a kept object is a second guess at that object.
+    erased = doubtful[geometry.covered(doubtful, kept) < MOST_COVERED]
+    for box, sides in zip(erased.boxes, erased.sizes, strict=True):
+        shifts = random.normal(size=(FILL_CHOICES, 2)) * sides * 3
+        corners = (box[:2] + shifts).clip(0, np.maximum(size - sides, 0))
+        places = np.hstack([corners, corners + sides])
+        occupied = geometry.covered(Objects.of(geometry.grow(places, MARGIN)), taken)
+        around = surroundings(pixels, box)
+        misfit = [np.abs(surroundings(pixels, place) - around).mean() for place in places]
+        paste(canvas, seams, box, pixels, places[(2 * occupied + misfit).argmin()])
+    reach = Objects.of(geometry.grow(erased.boxes, MARGIN))
+    for box in kept.boxes[geometry.covered(kept, reach) > 0]:
+        paste(canvas, seams, box, pixels, box)  # Erasing must not bite into what stays.
+    return canvas, seams * (canvas != pixels).any(2)

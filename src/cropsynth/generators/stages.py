@@ -1,11 +1,11 @@
 """D4's two training stages (sections 3.4.2 and 3.4.3), and the style transfer that stage 1 gives."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,19 +17,17 @@ from cropsynth.data.types import Array, Objects, Pixels, Sample
 from cropsynth.generators.base import Generator, Request
 from cropsynth.generators.compact import Compact
 from cropsynth.layouts.control import EDGE_DENSITIES, canny, plot_layout
+from cropsynth.runs.device import inference
 from cropsynth.runs.progress import progress
 from cropsynth.runs.training import Schedule, fit
 from cropsynth.runs.weights import load_tensors, save_tensors
 
 OBJECT_PIXELS, SIDE_LIMITS = 48, (128, 1280)
-CROP, BATCH = 96, 8
-STAGE_1, STAGE_2 = Schedule(800, 2e-3, 0.0), Schedule(700, 1.5e-3, 0.0)
-VALIDATION_IMAGES, VALIDATION_CROPS = 6, 3
+CROP, BATCH = 64, 16
+STAGE_1, STAGE_2 = Schedule(700, 2e-3, 0.0), Schedule(700, 2e-3, 0.0)
+VALIDATION_IMAGES, VALIDATION_CROPS = 6, 8
 CACHED_PICTURES = 400
 WEIGHTS = "generator.safetensors"
-
-Distance: TypeAlias = Callable[[Sequence[Pixels], Sequence[Pixels]], float]
-"""The mean perceptual distance between pairs of images."""
 
 
 @dataclass(frozen=True)
@@ -55,34 +53,29 @@ def load_generator(folder: Path) -> Compact:
     return generator
 
 
-def train_stage_1(
-    domains: Sequence[Domain], distance: Distance, folder: Path, *, seed: int, effort: float
-) -> None:
+def train_stage_1(domains: Sequence[Domain], folder: Path, *, seed: int, effort: float) -> None:
     """Learn (Canny edges, prompt) -> image on the frames of every domain."""
     generator = Compact(seed)
-    generator.denoiser.fit_basis(
-        [augment.load_fitted(s, min(d.side, 512))[0] for d in domains for s in d.samples[:12]]
-    )
-    _train(generator, domains, distance, folder, STAGE_1.times(effort), seed, stage=1)
+    images = [augment.load_fitted(s, min(d.side, 512))[0] for d in domains for s in d.samples[:12]]
+    generator.denoiser.fit_statistics(images, [domain.prompt for domain in domains])
+    _train(generator, domains, folder, STAGE_1.times(effort), seed, stage=1)
 
 
 def train_stage_2(
     stage_1: Path,
     domains: Sequence[Domain],
-    distance: Distance,
     folder: Path,
     *,
     seed: int,
     effort: float,
 ) -> None:
     """Go on to learn (plotted annotations, prompt) -> image on labelled frames."""
-    _train(load_generator(stage_1), domains, distance, folder, STAGE_2.times(effort), seed, stage=2)
+    _train(load_generator(stage_1), domains, folder, STAGE_2.times(effort), seed, stage=2)
 
 
 def _train(
     generator: Generator,
     domains: Sequence[Domain],
-    distance: Distance,
     folder: Path,
     schedule: Schedule,
     seed: int,
@@ -131,8 +124,10 @@ def _train(
         return generator.loss(network, batch, random)
 
     def validate() -> float:
-        painted = generator.paint([replace(request, image=None) for request in validation], seed)
-        return distance(painted, [r.image for r in validation if r.image is not None])
+        # The same noise each time. A perceptual distance between a held-out crop and a painted one
+        # is mostly chance for so small a model, and chose checkpoints that were plainly worse.
+        with inference():
+            return generator.loss(generator.network, validation, np.random.default_rng(seed)).item()
 
     title = f"generator: stage {stage}"
     fit(generator.network, loss, schedule, folder, seed=seed, title=title, validate=validate)

@@ -9,6 +9,7 @@ from cropsynth.errors import CropsynthError
 from cropsynth.runs.weights import fetch
 
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 TEXT_WIDTH = 384
 MOST_TOKENS = 256  # What the encoder was trained on.
 
@@ -19,8 +20,9 @@ def embed_prompt(prompt: str) -> Tensor:
     from transformers import AutoModel, AutoTokenizer  # Seconds to import.
     from transformers.utils.logging import disable_progress_bar
 
-    disable_progress_bar()  # type: ignore[no-untyped-call]
-    folder = fetch(TEXT_ENCODER)
+    disable_progress_bar()
+    # Without its tokenizer.json, transformers would read every word as unknown and say nothing.
+    folder = [fetch(TEXT_ENCODER, file) for file in FILES][-1].parent
     tokens = AutoTokenizer.from_pretrained(folder)(prompt, return_tensors="pt", verbose=False)
     if (length := tokens["input_ids"].shape[1]) > MOST_TOKENS:
         raise CropsynthError(f"the prompt has {length} tokens; the limit is {MOST_TOKENS}")

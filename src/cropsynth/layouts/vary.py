@@ -19,7 +19,7 @@ def vary_layout(
     `scale` is the target's object size over the source's, each as a share of its image. The zoom
     is about the middle of the objects, so a band of fruit stays at its height.
     """
-    sample = source[random.integers(len(source))]
+    sample = source[int(random.integers(len(source)))]
     objects = sample.objects[~sample.objects.crowd].boxes_only()
     if not len(objects):
         return objects

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -15,7 +14,7 @@ from cropsynth.data.files import read_json, write_json
 from cropsynth.data.images import read_image
 from cropsynth.data.types import Dataset, Objects, Pixels
 from cropsynth.models import dense
-from cropsynth.runs.device import device, inference, to_tensor
+from cropsynth.runs.device import inference, place, to_tensor
 from cropsynth.runs.progress import progress
 from cropsynth.runs.training import Schedule, fit
 from cropsynth.runs.weights import Normalise, load_tensors, save_tensors, seeded, timm_model
@@ -68,12 +67,14 @@ class Detector:
         card = read_json(folder / "model.json")
         network = DetectorNetwork(card["backbone"], len(card["names"]), pretrained=False)
         network.load_state_dict(load_tensors(folder / "model.safetensors"))
-        network.to(device(), memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        place(network)
         return cls(network, card["names"], card["side"])
 
     def detect(self, pixels: Pixels) -> Objects:
         size = geometry.size_of(pixels)
         small = augment.fitted(size, self.side)
+        # The same two steps as in training. One step is sharper, and that shrinks the boxes.
+        pixels = geometry.resize(pixels, augment.fitted(size, min(_stored(self.side), max(size))))
         padded = geometry.pad(geometry.resize(pixels, small), geometry.round_up(small, MULTIPLE))
         with inference():
             maps = self.network(to_tensor([padded]))
@@ -84,6 +85,11 @@ class Detector:
         return [self.detect(read_image(path)) for path in progress(paths, "detecting")]
 
 
+def _stored(side: int) -> int:
+    """The longer side at which images wait to be cropped: larger, so that crops can zoom in."""
+    return round(side * 1.2)
+
+
 def train_detector(dataset: Dataset, folder: Path, *, seed: int, effort: float) -> None:
     """Train for a fixed number of steps, whatever the dataset's size, and save into `folder`.
 
@@ -91,7 +97,7 @@ def train_detector(dataset: Dataset, folder: Path, *, seed: int, effort: float) 
     generated images would say little about the target.
     """
     side = augment.working_side(augment.relative_side(dataset.samples), OBJECT_PIXELS, SIDE_LIMITS)
-    load = augment.cached_loader(dataset.samples, round(side * 1.25))
+    load = augment.cached_loader(dataset.samples, _stored(side))
     with seeded(seed):
         network = DetectorNetwork(BACKBONE, len(dataset.names), pretrained=True)
 
@@ -101,7 +107,9 @@ def train_detector(dataset: Dataset, folder: Path, *, seed: int, effort: float) 
             pixels, objects = load(index)
             zoom = side / max(pixels.shape) * np.exp(random.uniform(-ZOOM_RANGE, ZOOM_RANGE))
             crop, objects = augment.random_crop(pixels, objects.boxes_only(), zoom, CROP, random)
-            crops.append(augment.jitter_colour(crop, COLOUR_JITTER, random))
+            crops.append(
+                augment.jitter_colour(augment.jitter_sharpness(crop, random), COLOUR_JITTER, random)
+            )
             targets.append(dense.encode(objects, CROP // STRIDE, STRIDE, len(dataset.names)))
         return dense.dense_loss(model(to_tensor(crops)), dense.stack(targets), STRIDE)
 

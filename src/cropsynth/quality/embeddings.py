@@ -21,8 +21,8 @@ SIZE = (224, 224)
 BATCH = 8
 
 
-def dinov2(images: Sequence[Pixels], size: tuple[int, int] = SIZE) -> Array:
-    return foundation.embeddings([resize(image, size) for image in images]).numpy()
+def dinov2(images: Sequence[Pixels]) -> Array:
+    return foundation.embeddings([resize(image, SIZE) for image in images]).numpy()
 
 
 @cache
@@ -48,8 +48,3 @@ def embedder(name: str) -> Embed:
 def embed_files(embed: Embed, paths: Sequence[Path]) -> Array:
     starts = progress(range(0, len(paths), BATCH), "embedding")
     return np.vstack([embed([read_image(path) for path in paths[i : i + BATCH]]) for i in starts])
-
-
-def pair_distance(a: Sequence[Pixels], b: Sequence[Pixels]) -> float:
-    """The mean DINOv2 distance between small crops, pair by pair."""
-    return float(1 - (dinov2(a, (112, 112)) * dinov2(b, (112, 112))).sum(1).mean())

@@ -13,6 +13,7 @@ from cropsynth.data.types import Objects, Pixels, Sample
 from cropsynth.runs.progress import log, progress
 
 TRIES_EACH = 3
+HOPELESS_TRIES = 50
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,9 @@ def generate_until(
                 bar.update()
             if accepted == count:
                 return
-    log.warning(
-        "only %d of %d tries passed selection; the report says why", accepted, TRIES_EACH * count
-    )
+            if not accepted and number + 1 == HOPELESS_TRIES:
+                break
+    log.warning("only %d of %d tries passed selection; the report says why", accepted, number + 1)
 
 
 def read_generated(folder: Path) -> list[Generated]:

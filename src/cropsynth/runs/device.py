@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from cropsynth.data.types import Pixels
 
@@ -27,6 +27,11 @@ def fast_dtype() -> torch.dtype:
     else:
         native = device().type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return torch.bfloat16 if native else torch.float32
+
+
+def place(network: nn.Module) -> None:
+    """Move a network to the device, with channels last in memory, for evaluation."""
+    network.to(device(), memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
 
 def autocast() -> torch.autocast:

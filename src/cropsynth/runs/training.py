@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from cropsynth.data.files import write_json
 from cropsynth.errors import CropsynthError
-from cropsynth.runs.device import autocast, device
+from cropsynth.runs.device import autocast, device, place
 from cropsynth.runs.progress import progress
 from cropsynth.runs.weights import load_tensors, save_tensors, seeded
 
@@ -62,7 +62,7 @@ def fit(
     one win; without it, the last do. The curves go to `folder/curves.json`.
     """
     accelerator = Accelerator(cpu=device().type == "cpu")
-    model.to(device()).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    place(model)
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
     adam = torch.optim.AdamW(trainable, weight_decay=schedule.weight_decay, fused=True)
     wrapped, optimiser = accelerator.prepare(model, adam)

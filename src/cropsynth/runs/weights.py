@@ -7,7 +7,7 @@ from typing import Any
 
 import timm
 import torch
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
@@ -16,31 +16,25 @@ from cropsynth.data.files import replacing
 from cropsynth.errors import CropsynthError, blame
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-HUB_FILES = ["model.safetensors", "config.json", "tokenizer*.json", "vocab.txt"]
 
 
-def fetch(repository: str) -> Path:
-    """The folder of a model from the Hugging Face hub. The network is used only if it is not cached."""
-    for offline in (True, False):
-        try:
-            folder = Path(
-                snapshot_download(repository, allow_patterns=HUB_FILES, local_files_only=offline)
-            )
-        except Exception as error:  # The hub's client has no common base class for its errors.
-            cause = type(error).__name__
-        else:
-            if (folder / "model.safetensors").exists() and (folder / "config.json").exists():
-                return folder
-            cause = "it has no safetensors weights"
-    raise CropsynthError(
-        f"cannot get the model {repository} ({cause}). Run `hf download {repository}` on a machine "
-        "with internet access, and copy its ~/.cache/huggingface here or point HF_HOME at the copy"
-    )
+def fetch(repository: str, file: str = "model.safetensors") -> Path:
+    """A file of a model on the Hugging Face hub. The network is used only if it is not cached."""
+    if isinstance(cached := try_to_load_from_cache(repository, file), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, file))
+    except Exception as error:  # The hub's client has no common base class for its errors.
+        raise CropsynthError(
+            f"cannot get the model {repository} ({type(error).__name__}). Run `hf download "
+            f"{repository}` on a machine with internet access, and copy its ~/.cache/huggingface "
+            "here or point HF_HOME at the copy"
+        ) from error
 
 
 def timm_model(name: str, *, pretrained: bool = True, **options: Any) -> Any:
     if pretrained:
-        file = fetch(f"timm/{name}") / "model.safetensors"
+        file = fetch(f"timm/{name}")
         options["pretrained_cfg_overlay"] = {"file": str(file), "custom_load": False}
     return timm.create_model(name, pretrained=pretrained, **options)
 

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from cropsynth.data import augment, geometry
 from cropsynth.data.types import Dataset, Objects, Pixels, Size
 from cropsynth.models import dense, foundation
-from cropsynth.runs.device import device, fast_dtype, inference, to_tensor
+from cropsynth.runs.device import device, fast_dtype, inference, place, to_tensor
 from cropsynth.runs.progress import progress
 from cropsynth.runs.training import Schedule, fit
 from cropsynth.runs.weights import load_tensors, save_tensors, seeded
@@ -57,7 +57,8 @@ class Head:
         weights = load_tensors(folder / "head.safetensors")
         network = _network(len(weights["7.bias"]) - 4)
         network.load_state_dict(weights)
-        return cls(network.to(device(), memory_format=torch.channels_last).eval())  # type: ignore[call-overload]
+        place(network)
+        return cls(network)
 
     def detect(
         self, pixels: Pixels, side: int, views: Sequence[tuple[float, bool]] = ((1.0, False),)

@@ -17,8 +17,9 @@ from cropsynth.teacher.head import SIDE_LIMITS, VIEWS, Head, source_side
 
 PROBE_FRAMES, SCALE_ROUNDS, SCALE_TOLERANCE, LARGEST_SCALE = 10, 4, 0.1, 4.0
 PROBE_VIEWS = ((0.8, False), (1.25, True))
-NOISE_SCORE, LOWEST_THRESHOLD = 0.15, 0.25
+NOISE_SCORE, LOWEST_THRESHOLD = 0.2, 0.25
 DOUBTFUL_SHARE = 0.7
+NESTED_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,13 @@ class Teacher:
         return self.head.detect(pixels, self.side, VIEWS)
 
     def confident(self, found: Objects) -> Objects:
-        return found[found.scores >= self.threshold]
+        """`found` is sorted by score. Of two nested boxes, the second is another guess at the first."""
+        found = found[found.scores >= self.threshold]
+        nested = geometry.intersections(found, found) / np.minimum(
+            found.areas[:, None], found.areas
+        )
+        same = found.classes[:, None] == found.classes
+        return found[~(np.tril(nested * same, -1) > NESTED_SHARE).any(1)]
 
     def doubtful(self, found: Objects) -> Objects:
         """Boxes too likely to pass as background, and too unlikely to pass as labels."""
@@ -106,7 +113,8 @@ def label_target(head: Head, source: Dataset, frames: Sequence[Sample], folder: 
         "teacher: objects are %.2f times their size in the source; threshold %.2f", scale, threshold
     )
     labels = {
-        f.path.name: o[o.scores > NOISE_SCORE].to_json() for f, o in zip(frames, found, strict=True)
+        f.path.name: o[o.scores > DOUBTFUL_SHARE * threshold].to_json()
+        for f, o in zip(frames, found, strict=True)
     }
     write_json(folder / "labels.json", labels, indent=None)
     write_json(folder / "teacher.json", {"side": side, "scale": scale, "threshold": threshold})

@@ -19,7 +19,7 @@ from cropsynth.generators.stages import Domain
 from cropsynth.generators.text import embed_prompt
 from cropsynth.models.detector import BACKBONE
 from cropsynth.models.foundation import FOUNDATION
-from cropsynth.quality.embeddings import embed_files, embedder, pair_distance
+from cropsynth.quality.embeddings import embed_files, embedder
 from cropsynth.quality.selection import Selector
 from cropsynth.runs.candidates import Record, generate_until, read_generated
 from cropsynth.runs.folder import Run, Step
@@ -100,9 +100,7 @@ class Adaptation:
         return self.run.step(
             "stage-1",
             (domains, self.seed, self.effort),
-            lambda f: stages.train_stage_1(
-                domains, pair_distance, f, seed=self.seed, effort=self.effort
-            ),
+            lambda f: stages.train_stage_1(domains, f, seed=self.seed, effort=self.effort),
         )
 
     def stage_2(self, stage_1: Step, domains: Sequence[Domain]) -> Step:
@@ -110,7 +108,7 @@ class Adaptation:
             "stage-2",
             (stage_1, domains),
             lambda f: stages.train_stage_2(
-                stage_1.folder, domains, pair_distance, f, seed=self.seed, effort=self.effort
+                stage_1.folder, domains, f, seed=self.seed, effort=self.effort
             ),
         )
 

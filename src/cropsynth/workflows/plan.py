@@ -20,10 +20,10 @@ class Plan:
     target: Sequence[Path]
     source_unlabelled: Sequence[Path] = ()
     test: Dataset | None = None
-    count: int = 200
+    count: int = 160
     recipe: Recipe = "guided"
     prompt: str | None = None
     embedding: Embedding = "dinov2"
-    max_frames: int = 120
+    max_frames: int = 100
     effort: float = 1.0
     seed: int = 0
