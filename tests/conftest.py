@@ -1,8 +1,11 @@
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 from hypothesis import settings
 
+from cropsynth.data.images import write_image
 from cropsynth.data.scenes import draw_dataset
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -35,3 +38,21 @@ def contents():
         for path in root.rglob("*")
         if path.is_file()
     }
+
+
+@pytest.fixture(scope="session")
+def leaves(tmp_path_factory):
+    """Drawn leaves, `healthy` or `=spotted`: `references`, `val` and `test`. Not to be changed."""
+    root, random = tmp_path_factory.mktemp("leaves"), np.random.default_rng(0)
+    for split, count in (("references", 3), ("val", 5), ("test", 8)):
+        for name, spots in (("healthy", 0), ("=spotted", 25)):
+            for number in range(count):
+                pixels = random.normal(150, 8, (256, 256, 1)).repeat(3, 2).astype(np.uint8)
+                shape = ((128, 128), random.uniform(160, 220, 2).tolist(), random.uniform(0, 180))
+                cv2.ellipse(pixels, shape, (60, int(random.integers(120, 170)), 50), cv2.FILLED)
+                for tip in random.integers(60, 196, (12, 2)).tolist():
+                    cv2.line(pixels, (128, 128), tip, (120, 190, 100), 2)
+                for centre in random.integers(70, 186, (spots, 2)).tolist():
+                    cv2.circle(pixels, centre, 5, (110, 50, 30), cv2.FILLED)
+                write_image(root / split / name / f"{split}_{number}.jpg", pixels)
+    return root

@@ -8,10 +8,23 @@ from cropsynth.workflows.adapt import adapt
 from cropsynth.workflows.convert import convert
 from cropsynth.workflows.demo import demo
 from cropsynth.workflows.evaluate import evaluate
+from cropsynth.workflows.expand import expand
+from cropsynth.workflows.export import export
 from cropsynth.workflows.frames import frames
 from cropsynth.workflows.predict import predict
 from cropsynth.workflows.train import train
 
-VERBS = (demo, adapt, train, predict, evaluate, frames, convert)
+VERBS = (demo, adapt, expand, train, predict, evaluate, export, frames, convert)
 
-__all__ = ["CropsynthError", "adapt", "convert", "demo", "evaluate", "frames", "predict", "train"]
+__all__ = [
+    "CropsynthError",
+    "adapt",
+    "convert",
+    "demo",
+    "evaluate",
+    "expand",
+    "export",
+    "frames",
+    "predict",
+    "train",
+]

@@ -2,13 +2,17 @@ import json
 import shutil
 from dataclasses import replace
 
+import onnxruntime
 import pytest
 from pycocotools.coco import COCO
 
 import cropsynth
 from cropsynth.data.datasets import read_dataset, write_dataset
+from cropsynth.data.geometry import iou
 from cropsynth.data.images import find_images, read_image
+from cropsynth.data.types import Objects
 from cropsynth.data.video import write_video
+from cropsynth.models.detector import Detector
 from cropsynth.runs.device import device
 
 NAME = "<b>x"
@@ -107,3 +111,17 @@ def test_train_learns_and_leaves_seen_images_out_of_its_score(scenes, tmp_path):
     )["test"]
     assert scores["left_out"] == ["night_011.jpg"]
     assert scores["model"]["images"] == 4 and scores["model"]["ap50"] > 80
+
+
+def test_the_exported_detector_finds_the_same_best_box_at_any_size(run, scenes, tmp_path):
+    assert cropsynth.export(run, out=tmp_path)["int8_agreement"] > 0.95
+    detector, session = (
+        Detector.load(run / "model"),
+        onnxruntime.InferenceSession(tmp_path / "model.onnx"),
+    )
+    assert json.loads(session.get_modelmeta().custom_metadata_map["names"]) == [NAME]
+    for width in (256, 130):
+        pixels = read_image(scenes / "test/images/day_000.jpg")[:, :width]
+        scores, boxes = session.run(None, {"image": detector.prepare(pixels)[None]})
+        best = Objects.of(boxes[0, scores[0, 0].argmax()] * max(pixels.shape) / detector.side)
+        assert iou(best, detector.detect(pixels)[:3]).max() > 0.6

@@ -12,7 +12,7 @@ from cropsynth.runs.progress import progress
 
 
 def gather_frames(files: Sequence[Path], folder: Path, most: int) -> None:
-    """Put at most `most` frames into `folder`, evenly spread over the images and distinct frames."""
+    """Put at most `most` of the images and distinct frames into `folder`, evenly spread."""
     for leftover in folder.iterdir():
         leftover.unlink()
     # An entry is an image to copy and its new name, or a frame that is already in the folder.

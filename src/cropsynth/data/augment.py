@@ -61,7 +61,7 @@ def crop_origin(
 def random_crop(
     pixels: Pixels, objects: Objects, zoom: float, side: int, random: np.random.Generator
 ) -> tuple[Pixels, Objects]:
-    """A `side` x `side` crop of the image enlarged by `zoom`, slightly stretched, perhaps mirrored."""
+    """A square crop of the image enlarged by `zoom`, slightly stretched, perhaps mirrored."""
     size = geometry.size_of(pixels)
     zooms = zoom * np.exp(random.uniform(-0.12, 0.12) * np.array([1, -1]))
     extent = np.round(side / zooms).clip(1, size).astype(int)

@@ -13,7 +13,7 @@ from cropsynth.data.images import copy_image, read_image
 from cropsynth.data.types import Dataset, PathArg, Sample
 from cropsynth.data.voc import read_voc, write_voc
 from cropsynth.data.yolo import read_yolo, write_yolo
-from cropsynth.errors import CropsynthError, noting, refuse
+from cropsynth.errors import CropsynthError, blame, noting, refuse
 
 Format: TypeAlias = Literal["coco", "yolo", "voc"]
 
@@ -26,14 +26,18 @@ def read_dataset(path: PathArg) -> Dataset:
     return dataset
 
 
-def read_labelled(path: PathArg) -> Dataset:
-    """Read a dataset to train or score on: it has objects, and every image decodes."""
+def read_labelled(path: PathArg, names: Sequence[str] | None = None) -> Dataset:
+    """Read a dataset to train or score on: it has objects, and every image decodes.
+
+    Given a model's class `names`, its classes are numbered as those.
+    """
     problems: list[str] = []
     dataset = read_leniently(path, problems)
     refuse(problems + unreadable(sample.path for sample in dataset.samples))
     if all(sample.objects.crowd.all() for sample in dataset.samples):
         raise CropsynthError(f"{path}: the dataset has no labelled objects")
-    return dataset
+    with blame(path):
+        return dataset.with_names(names or dataset.names)
 
 
 def read_leniently(path: PathArg, problems: list[str]) -> Dataset:

@@ -14,6 +14,12 @@ import yaml
 from cropsynth.errors import CropsynthError, blame
 
 MAX_ANNOTATION_BYTES = 1 << 30
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic", ".heif", ".avif"}
+)
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv"}
+)
 LEFT_BY_SYSTEMS = {"__MACOSX", "Thumbs.db", "desktop.ini", "$RECYCLE.BIN", "@eaDir"}
 
 
@@ -114,11 +120,12 @@ def filling(path: str | Path) -> Iterator[Path]:
             entry.replace(folder / entry.name)
 
 
-def fresh_file(path: str | Path, unless_starts: str) -> Path:
+def fresh_file(path: str | Path, unless_starts: tuple[str, ...]) -> Path:
     """The path of an output file. Only our own earlier output, known by its start, may be there."""
     if (file := Path(path).expanduser()).exists():
         with blame(file, IsADirectoryError), file.open("rb") as earlier:
-            if earlier.read(len(start := unless_starts.encode())) not in (start, b""):
+            start = earlier.read(200).decode(errors="replace")
+            if start and not start.startswith(unless_starts):
                 raise CropsynthError("already holds something else; choose another --out")
     return file
 

@@ -5,8 +5,7 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
-from cropsynth.data.files import find
-from cropsynth.data.images import IMAGE_SUFFIXES
+from cropsynth.data.files import IMAGE_SUFFIXES, find
 from cropsynth.data.types import Size
 from cropsynth.errors import CropsynthError
 
@@ -36,7 +35,7 @@ class ImageIndex:
         return _parts(name)[0] in self._by_name
 
     def locate(self, name: str, annotation: Path) -> Path:
-        """The image whose path ends most like `name`; among equals, the one nearest `annotation`."""
+        """The image whose path ends most like `name`; among equals, that nearest `annotation`."""
         wanted = _parts(name)
         options = self._by_name.get(wanted[0], [])
         if not options:

@@ -10,15 +10,12 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 from pillow_heif import register_heif_opener
 
-from cropsynth.data.files import existing, find, replacing
+from cropsynth.data.files import IMAGE_SUFFIXES, existing, find, replacing
 from cropsynth.data.types import PathArg, Pixels, Size
 from cropsynth.errors import CropsynthError, blame
 
 register_heif_opener()
 
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic", ".heif", ".avif"}
-)
 MAX_PIXELS = 120_000_000
 JPEG_QUALITY = 95
 

@@ -6,10 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from cropsynth.data.files import existing, find
-from cropsynth.data.images import IMAGE_SUFFIXES, find_images, image_size
+from cropsynth.data.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, existing, find
+from cropsynth.data.images import find_images, image_size
 from cropsynth.data.types import PathArg, Sample
-from cropsynth.data.video import VIDEO_SUFFIXES
 from cropsynth.errors import CropsynthError
 
 T = TypeVar("T")

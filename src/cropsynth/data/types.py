@@ -119,7 +119,7 @@ class Objects:
 
     @property
     def centres(self) -> Array:
-        return np.asarray(self.boxes[:, 2:] + self.boxes[:, :2]) / 2
+        return np.asarray((self.boxes[:, 2:] + self.boxes[:, :2]) / 2)
 
     @property
     def areas(self) -> Array:

@@ -12,9 +12,6 @@ from cropsynth.data.files import replacing
 from cropsynth.data.types import Pixels
 from cropsynth.errors import CropsynthError, blame
 
-VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv"}
-)
 # Containers round their length, and sound may outlast the picture.
 MISSING_SECONDS_ALLOWED = 0.5
 
@@ -29,7 +26,7 @@ def read_video(path: Path) -> Iterator[Pixels]:
         if not container.streams.video:
             raise CropsynthError("it has no picture")
         stream = container.streams.video[0]
-        stream.thread_type = "AUTO"
+        stream.cctx.thread_type = "AUTO"
         frames, end = 0, 0.0
         for packet in container.demux():
             if packet.pts is not None and packet.time_base is not None:
@@ -53,9 +50,9 @@ def write_video(path: Path, frames: Iterable[Pixels], rate: int = 24) -> None:
         stream: VideoStream = container.add_stream(
             "libx264", Fraction(rate), options={"crf": "14", "preset": "veryfast", "threads": "1"}
         )
-        stream.pix_fmt = "yuv444p"
+        stream.cctx.pix_fmt = "yuv444p"
         for number, pixels in enumerate(frames):
             if number == 0:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.cctx.height, stream.cctx.width = pixels.shape[:2]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, format="rgb24")))
         container.mux(stream.encode(None))

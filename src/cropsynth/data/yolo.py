@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import yaml
 
-from cropsynth.data.files import find, read_text, read_yaml, write_text
+from cropsynth.data.files import IMAGE_SUFFIXES, find, read_text, read_yaml, write_text
 from cropsynth.data.geometry import clip
-from cropsynth.data.images import IMAGE_SUFFIXES, image_size
+from cropsynth.data.images import image_size
 from cropsynth.data.masks import single_outline
 from cropsynth.data.types import Array, Dataset, Objects, Sample, Size, require_few
 from cropsynth.errors import CropsynthError, blame, noting

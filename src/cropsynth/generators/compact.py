@@ -73,7 +73,7 @@ class Denoiser(nn.Module):
         self.unet.conv_act = nn.Identity()
 
     def fit_statistics(self, images: Sequence[Pixels], prompts: Sequence[str]) -> None:
-        """Find the patches' components, and what the prompts share: only their difference matters."""
+        """Find the patches' components, and what the prompts share: only differences matter."""
         self.text_mean.copy_(torch.stack([embed_prompt(prompt) for prompt in prompts]).mean(0))
         patches = [F.pixel_unshuffle(to_tensor([_padded(i)]) * 2 - 1, PATCH) for i in images]
         rows = torch.cat([patch[0].flatten(1) for patch in patches], 1).cpu().double()
@@ -94,7 +94,7 @@ class Denoiser(nn.Module):
         return (F.pixel_shuffle(patches + self.mean, PATCH) + 1) / 2
 
     def doubt(self, signal: Tensor) -> Tensor:
-        """The deviation of the linear denoiser's error. `signal` is DDPM's alpha-bar, (B, 1, 1, 1)."""
+        """The deviation of the linear guess's error. `signal` is alpha-bar, (B, 1, 1, 1)."""
         return (self.variance * (1 - signal) / (signal * self.variance + 1 - signal)).sqrt()
 
     def forward(
@@ -110,7 +110,7 @@ class Denoiser(nn.Module):
         linear = signal.sqrt() * self.variance / total * noisy
         text = F.normalize(text - self.text_mean) * 4
         plane = torch.ones_like(noisy[:, :1])
-        # The linear guess, not the noisy patches: components that are all noise would drown the rest.
+        # Not the noisy patches: components that are all noise would drown the other inputs.
         parts = [
             linear / self.variance.sqrt(),
             self.control(control * 4),
@@ -199,7 +199,7 @@ def _noise(like: Tensor, random: np.random.Generator) -> Tensor:
 
 
 def _conditions(batch: Sequence[Request]) -> tuple[Tensor, Tensor, Tensor]:
-    """Control images, prompts, and each row's height in the frame: crops cannot show that sky is up."""
+    """Control images, each row's height in the frame (a crop cannot show it), and prompts."""
     control = to_tensor([_padded(request.control) for request in batch])
     places = (torch.arange(control.shape[2] // PATCH) + 0.5) * PATCH / len(batch[0].control)
     rows = torch.stack([top + (bottom - top) * places for top, bottom in (r.rows for r in batch)])

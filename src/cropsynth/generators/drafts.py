@@ -36,6 +36,7 @@ class Backdrop:
 class _Donor:
     sample: Sample
     box: Array
+    score: float
     surroundings: Array
 
 
@@ -67,7 +68,7 @@ class Drafter:
             sides = donor.box[2:] - donor.box[:2]
             zoom = np.sqrt(layout.areas[index] / sides.prod()).clip(1 / MOST_STRETCH, MOST_STRETCH)
             box = np.tile(layout.centres[index], 2) + np.hstack([-sides, sides]) * zoom / 2
-            new = geometry.clip(Objects.of([box], [label]), size, least=0.6)
+            new = geometry.clip(Objects.of([box], [label], scores=[donor.score]), size, least=0.6)
             if len(new) and not _hides(new, objects):
                 paste(
                     canvas,
@@ -90,7 +91,7 @@ class Drafter:
             shape = np.abs(np.log((donor.box[2:] - donor.box[:2]) / (box[2:] - box[:2]))).sum()
             return float(shape + 4 * np.abs(donor.surroundings - around).mean())
 
-        few = random.integers(len(donors), size=DONOR_CHOICES).tolist()
+        few: list[int] = random.integers(len(donors), size=DONOR_CHOICES).tolist()
         return min((donors[i] for i in few), key=misfit)
 
     def _find_donors(self, samples: Sequence[Sample]) -> dict[int, list[_Donor]]:
@@ -98,22 +99,22 @@ class Drafter:
 
         A neighbour would come along without a label. A class with no such object uses any.
         """
-        found: dict[int, list[tuple[bool, float, _Donor]]] = {}
+        found: dict[int, list[tuple[bool, _Donor]]] = {}
         for sample in samples:
             pixels, objects = self._load(sample)
             objects = objects[~objects.crowd]
             shared = geometry.intersections(objects, objects).sum(1) / objects.areas - 1
             far_edge = np.subtract(geometry.size_of(pixels), 1)
-            whole = ((objects.boxes[:, :2] > 1) & (objects.boxes[:, 2:] < far_edge)).all(1)
+            whole = np.all((objects.boxes[:, :2] > 1) & (objects.boxes[:, 2:] < far_edge), axis=1)
             for i, box in enumerate(objects.boxes):
-                donor = _Donor(sample, box, surroundings(pixels, box))
-                entry = (whole[i] and shared[i] < 0.2, objects.scores[i], donor)
+                donor = _Donor(sample, box, objects.scores[i], surroundings(pixels, box))
+                entry = (whole[i] and shared[i] < 0.2, donor)
                 found.setdefault(int(objects.classes[i]), []).append(entry)
         donors = {}
         for label, entries in found.items():
-            entries = [entry for entry in entries if entry[0]] or entries
-            least = np.median([score for _, score, _ in entries])
-            donors[label] = [donor for _, score, donor in entries if score >= least]
+            usable = [donor for alone, donor in entries if alone] or [donor for _, donor in entries]
+            least = np.median([donor.score for donor in usable])
+            donors[label] = [donor for donor in usable if donor.score >= least]
         return donors
 
 

@@ -12,7 +12,7 @@ SOURCE, TARGET = "from the labelled archive", "in new field conditions"
 
 
 def describe(samples: Sequence[Sample], names: Sequence[str], domain: str) -> str:
-    """A sentence from the class names and the brightness. `domain` keeps two alike prompts apart."""
+    """A sentence from the class names and the brightness. `domain` keeps alike prompts apart."""
     brightness = np.median([read_image(s.path).mean() for s in samples[:: -(-len(samples) // 8)]])
     light = next(words for limit, words in LIGHTS if brightness < limit)
     return f"A crop photo {light}, {domain}, showing {', '.join(name[:30] for name in names[:5])}."

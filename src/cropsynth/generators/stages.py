@@ -1,4 +1,4 @@
-"""D4's two training stages (sections 3.4.2 and 3.4.3), and the style transfer that stage 1 gives."""
+"""D4's two training stages (sections 3.4.2 and 3.4.3), and stage 1's style transfer."""
 
 import math
 from collections.abc import Sequence

@@ -70,14 +70,28 @@ class Detector:
         place(network)
         return cls(network, card["names"], card["side"])
 
+    def prepare(self, pixels: Pixels) -> Pixels:
+        """Resize in two steps, as training does. One step is sharper, which shrinks the boxes."""
+        size = geometry.size_of(pixels)
+        pixels = geometry.resize(pixels, augment.fitted(size, min(_stored(self.side), max(size))))
+        small = augment.fitted(size, self.side)
+        return geometry.pad(geometry.resize(pixels, small), geometry.round_up(small, MULTIPLE))
+
+    def usage(self) -> dict[str, str]:
+        """How to run the network elsewhere."""
+        return {
+            "side": str(self.side),
+            "preprocessing": f"Shrink the upright RGB picture to a longer side of at most "
+            f"{_stored(self.side)} by area averaging, resize it to a longer side of {self.side} "
+            f"bilinearly, and pad it right and down with 114 to multiples of {MULTIPLE}.",
+            "postprocessing": f"Suppress boxes of one class above an IoU of {dense.NMS_IOU}.",
+        }
+
     def detect(self, pixels: Pixels) -> Objects:
         size = geometry.size_of(pixels)
         small = augment.fitted(size, self.side)
-        # The same two steps as in training. One step is sharper, and that shrinks the boxes.
-        pixels = geometry.resize(pixels, augment.fitted(size, min(_stored(self.side), max(size))))
-        padded = geometry.pad(geometry.resize(pixels, small), geometry.round_up(small, MULTIPLE))
         with inference():
-            maps = self.network(to_tensor([padded]))
+            maps = self.network(to_tensor([self.prepare(pixels)]))
         found = dense.find_objects(dense.read_map(maps, STRIDE))
         return geometry.clip(geometry.rescale(found, small, size), size)
 

@@ -43,7 +43,7 @@ def patch_features(images: Tensor) -> Tensor:
 
 
 def tiled_features(pixels: Pixels) -> Tensor:
-    """`patch_features` for one image of any size. Tiles keep the cost of attention linear in area."""
+    """`patch_features` for an image of any size. Tiles keep the cost linear in its area."""
     patches = [-(-side // PATCH) for side in size_of(pixels)]
     across, down = (-(-count // TILE_PATCHES) for count in patches)
     width, height = -(-patches[0] // across), -(-patches[1] // down)

@@ -15,7 +15,7 @@ LEAST_CORRELATION = 0.95
 
 
 def _signatures(paths: Sequence[Path]) -> Array:
-    """(N, SIDE, SIDE) of length 1: fine detail only, as light and outline are alike in many photos."""
+    """(N, SIDE, SIDE) of length 1: fine detail only, as many photos share an outline."""
 
     def signature(path: Path) -> Array:
         grey = cv2.cvtColor(read_image(path), cv2.COLOR_RGB2GRAY).astype(np.float32)

@@ -56,14 +56,14 @@ def _plots(run: Run) -> list[dict[str, Any]]:
         if not (file := run.folder / place / "curves.json").exists():
             continue
         curves = read_json(file)
-        for kind in ("loss", "validation"):
+        for kind, title in (("loss", "training loss"), ("validation", "validation loss")):
             if curves[kind]:
                 steps, values = np.transpose(curves[kind])
                 x = steps / steps[-1] * PLOT[0]
                 y = (values.max() - values) / (np.ptp(values) or 1) * PLOT[1]
                 plots.append(
                     {
-                        "title": f"{place}: {'training loss' if kind == 'loss' else 'validation error'}",
+                        "title": f"{place}: {title}",
                         "points": " ".join(f"{a:.1f},{b:.1f}" for a, b in zip(x, y, strict=True)),
                         "range": (values.min(), values.max()),
                         "steps": int(steps[-1]),

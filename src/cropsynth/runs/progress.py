@@ -8,6 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 log = logging.getLogger("cropsynth")
+BAR = "{desc:<28.28} {percentage:3.0f}%|{bar:20}| {n}/{total}, {remaining} left ({elapsed})"
 
 
 def progress(
@@ -22,5 +23,5 @@ def progress(
         disable=not log.isEnabledFor(logging.INFO),
         mininterval=0.2 if sys.stderr.isatty() else 30,
         maxinterval=60,
-        bar_format="{desc:<28.28} {percentage:3.0f}%|{bar:20}| {n}/{total}, {remaining} left ({elapsed})",
+        bar_format=BAR,
     )

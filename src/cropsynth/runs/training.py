@@ -106,9 +106,15 @@ def fit(
     if best:
         model.load_state_dict(best)
     model.eval()
-    curves = {"title": title, "loss": state["loss"], "validation": state["validation"]}
-    write_json(folder / "curves.json", curves | {"kept": state.get("kept", schedule.steps)}, None)
+    write_curves(folder, state["loss"], state["validation"], state.get("kept", schedule.steps))
     checkpoint.unlink(missing_ok=True)
+
+
+def write_curves(
+    folder: Path, loss: list[tuple[int, float]], validation: list[tuple[int, float]], kept: int
+) -> None:
+    """Each curve is pairs of a step and a value. `kept` is the step whose weights were kept."""
+    write_json(folder / "curves.json", {"loss": loss, "validation": validation, "kept": kept}, None)
 
 
 def _store(

@@ -42,7 +42,7 @@ class Teacher:
         return self.head.detect(pixels, self.side, VIEWS)
 
     def confident(self, found: Objects) -> Objects:
-        """`found` is sorted by score. Of two nested boxes, the second is another guess at the first."""
+        """`found` is sorted by score. Of two nested boxes, the second is only another guess."""
         found = found[found.scores >= self.threshold]
         nested = geometry.intersections(found, found) / np.minimum(
             found.areas[:, None], found.areas

@@ -7,7 +7,7 @@ from typing import Any
 from cropsynth.data.datasets import read_dataset, read_labelled, unreadable
 from cropsynth.data.target import as_list, find_media, is_video
 from cropsynth.data.types import PathArg
-from cropsynth.errors import blame, refuse
+from cropsynth.errors import refuse
 from cropsynth.runs.folder import Run, check_out, open_run
 from cropsynth.workflows.options import require_choice, require_positive, require_seed
 from cropsynth.workflows.plan import Embedding, GeneratorName, Plan, Recipe
@@ -63,9 +63,7 @@ def adapt(
         find_media(source_unlabelled),
     )
     refuse(unreadable(file for file in files + extra if not is_video(file)))
-    testing = read_labelled(test) if test else None
-    with blame(test):
-        testing = testing and testing.with_names(labelled.names)
+    testing = read_labelled(test, labelled.names) if test else None
 
     plan = Plan(
         labelled, files, extra, testing, count, recipe, prompt, embedding, max_frames, effort, seed

@@ -1,4 +1,4 @@
-"""The checked inputs and options of one adaptation."""
+"""The choices that the verbs offer, and the checked inputs of one adaptation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ Embedding = Literal["dinov2", "dreamsim"]
 
 @dataclass(frozen=True)
 class Plan:
-    """See `adapt` for what each means. `target` and `source_unlabelled` are image or video files."""
+    """As in `adapt`, but `target` and `source_unlabelled` are image or video files."""
 
     source: Dataset
     target: Sequence[Path]
@@ -27,3 +27,10 @@ class Plan:
     max_frames: int = 100
     effort: float = 1.0
     seed: int = 0
+
+
+VideoModelName = Literal["animate", "wan", "gemini"]
+ClassifierName = Literal[
+    "densenet121", "efficientnet-b0", "mobilenetv3-small", "resnet18", "shufflenetv2", "vit-tiny"
+]
+ClassifierRecipe = Literal["tuned", "paper"]

@@ -1,10 +1,11 @@
 """`predict`: a run's model on new images."""
 
-from dataclasses import replace
+import csv
+import io
 from typing import Any
 
 from cropsynth.data.coco import coco_document
-from cropsynth.data.files import existing, fresh_file, write_json
+from cropsynth.data.files import existing, fresh_file, write_json, write_text
 from cropsynth.data.images import find_images, image_size
 from cropsynth.data.types import Dataset, PathArg, Sample
 from cropsynth.errors import CropsynthError
@@ -12,6 +13,7 @@ from cropsynth.runs.folder import model_folder
 
 DESCRIPTION = "model-labelled by cropsynth"
 JSON_START = f'{{"info": {{"description": "{DESCRIPTION}"'
+CSV_START = "file,label,score\r\n"
 
 
 def predict(
@@ -22,26 +24,41 @@ def predict(
     Args:
         run: A run folder.
         images: An image, or a folder of them.
-        out: The COCO JSON file to write. Earlier predictions are replaced; no other file is.
-        min_score: Leave out boxes that score lower. Use 0 to compute average precision.
+        out: COCO JSON from a detector, or CSV from a classifier. Earlier predictions are
+            replaced; no other file is.
+        min_score: Leave out a detector's boxes that score lower. Use 0 for average precision.
 
     Returns:
-        How many images and objects were written.
+        How many images, and from a detector objects, were written.
     """
     if not 0 <= min_score <= 1:
         raise CropsynthError(f"--min-score must be from 0 to 1, not {min_score}")
-    model, given = model_folder(run), existing(images)
-    samples = [Sample(path, image_size(path)) for path in find_images(given)]
-    root = given if given.is_dir() else given.parent
-    file = fresh_file(out, unless_starts=JSON_START)
+    folder, given, file = (
+        model_folder(run),
+        existing(images),
+        fresh_file(out, (JSON_START, CSV_START)),
+    )
+    paths, root = find_images(given), given if given.is_dir() else given.parent
+    sizes = [image_size(path) for path in paths]
 
-    from cropsynth.models.detector import Detector
+    from cropsynth.models.loading import Classifier, load_model
 
-    detector = Detector.load(model)
-    found = detector.detect_files([sample.path for sample in samples])
-    samples = [
-        replace(s, objects=o[o.scores >= min_score]) for s, o in zip(samples, found, strict=True)
-    ]
-    document = coco_document(Dataset(samples, detector.names), root, scores=True)
+    if isinstance(model := load_model(folder), Classifier):
+        table = csv.writer(text := io.StringIO())
+        for path, row in zip(paths, model.probabilities(paths), strict=True):
+            name, label = path.relative_to(root).as_posix(), model.names[row.argmax()]
+            table.writerow([_as_text(name), _as_text(label), f"{row.max():.4f}"])
+        write_text(file, CSV_START + text.getvalue())
+        return {"images": len(paths)}
+
+    found = [objects[objects.scores >= min_score] for objects in model.detect_files(paths)]
+    document = coco_document(
+        Dataset(list(map(Sample, paths, sizes, found)), model.names), root, scores=True
+    )
     write_json(file, document | {"info": {"description": DESCRIPTION}}, indent=None)
-    return {"images": len(samples), "objects": len(document["annotations"])}
+    return {"images": len(paths), "objects": len(document["annotations"])}
+
+
+def _as_text(cell: str) -> str:
+    """Keep a spreadsheet from taking a name for a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

@@ -4,7 +4,6 @@ from typing import Any
 
 from cropsynth.data.datasets import read_labelled
 from cropsynth.data.types import PathArg
-from cropsynth.errors import blame
 from cropsynth.runs.folder import check_out, open_run
 from cropsynth.workflows.options import require_positive, require_seed
 
@@ -33,9 +32,8 @@ def train(
     require_positive(effort=effort)
     require_seed(seed)
     folder = check_out(out, "train", [dataset, test])
-    labelled, testing = read_labelled(dataset), read_labelled(test) if test else None
-    with blame(test):
-        testing = testing and testing.with_names(labelled.names)
+    labelled = read_labelled(dataset)
+    testing = read_labelled(test, labelled.names) if test else None
 
     from cropsynth.report.train import write_train_report
     from cropsynth.workflows.detection import fit_detector, score, unseen
