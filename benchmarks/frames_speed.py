@@ -2,7 +2,8 @@
 
     python benchmarks/frames_speed.py VIDEO
 
-The video is first scaled to 1280x720, and played forwards and backwards up to `--frames`.
+The video is first scaled to 1280x720, and played forwards and backwards up to `--frames`. Each
+length runs twice: as filmed, and with each frame held five times, so that most are dropped.
 """
 
 import argparse
@@ -29,10 +30,11 @@ while (frame := video.read()[1]) is not None:
 """
 
 
-def write_720p(video: Path, clip: Path, count: int) -> None:
+def write_720p(video: Path, clip: Path, count: int, hold: int) -> None:
     with av.open(video) as source, av.open(clip, "w") as out:
-        decoded = itertools.islice(source.decode(video=0), count)
+        decoded = itertools.islice(source.decode(video=0), count // hold)
         frames = [frame.reformat(1280, 720, "yuv420p").to_ndarray() for frame in decoded]
+        frames = [frame for frame in frames for _ in range(hold)]
         stream = out.add_stream("libx264", 30, {"preset": "veryfast"}, width=1280, height=720)
         for frame in itertools.islice(itertools.cycle(frames + frames[::-1]), count):
             out.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="yuv420p")))
@@ -48,16 +50,16 @@ def timed(*command: object) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("video", type=Path)
-    parser.add_argument("--frames", type=int, nargs="+", default=[150, 900])
+    parser.add_argument("--frames", type=int, nargs="+", default=[150, 450])
     options = parser.parse_args()
 
     print(
         "| Frames | Kept | Same frames | Plain loop | `frames` | Ratio |\n|---|---|---|---|---|---|"
     )
-    for count in options.frames:
+    for count, hold in itertools.product(options.frames, (1, 5)):
         with tempfile.TemporaryDirectory() as temporary:
             clip, plain, ours = (Path(temporary, name) for name in ("clip.mp4", "plain", "ours"))
-            write_720p(options.video, clip, count)
+            write_720p(options.video, clip, count, hold)
             slow = timed(sys.executable, "-c", PLAIN_LOOP, clip, plain)
             fast = timed(Path(sys.executable).with_name("cropsynth"), "frames", clip, "--out", ours)
             a, b = ({path.name for path in folder.iterdir()} for folder in (plain, ours))

@@ -5,6 +5,7 @@ Each verb is one function, and the command line is made from its signature and d
 
 from cropsynth.errors import CropsynthError
 from cropsynth.workflows.adapt import adapt
+from cropsynth.workflows.check import check
 from cropsynth.workflows.convert import convert
 from cropsynth.workflows.demo import demo
 from cropsynth.workflows.evaluate import evaluate
@@ -14,11 +15,12 @@ from cropsynth.workflows.frames import frames
 from cropsynth.workflows.predict import predict
 from cropsynth.workflows.train import train
 
-VERBS = (demo, adapt, expand, train, predict, evaluate, export, frames, convert)
+VERBS = (demo, adapt, expand, train, predict, evaluate, export, frames, convert, check)
 
 __all__ = [
     "CropsynthError",
     "adapt",
+    "check",
     "convert",
     "demo",
     "evaluate",

@@ -1,5 +1,6 @@
 """The command line: it parses, calls a verb and prints the result as JSON."""
 
+import errno
 import json
 import logging
 import sys
@@ -16,6 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         name="cropsynth",
         help="Labelled training images for new field conditions.",
         default_parameter=Parameter(consume_multiple=True, negative=()),
+        suppress_keyboard_interrupt=False,
         result_action="return_value",
     )
     for verb in VERBS:
@@ -26,8 +28,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         result = app(arguments)
     except (CropsynthError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cause = "the disk is full; free some space and repeat the command" if full else error
+        print(f"error: {cause}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        print("\ninterrupted; repeat the command to go on", file=sys.stderr)
+        return 130
     if result is not None:
         print(json.dumps(result, indent=1))
     return 0

@@ -1,6 +1,6 @@
 """The error that cropsynth raises for anything a user can put right."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 PROBLEMS_SHOWN = 20
@@ -30,9 +30,9 @@ def noting(problems: list[str]) -> Iterator[None]:
         problems.append(str(error))
 
 
-def refuse(problems: Sequence[str]) -> None:
+def refuse(problems: Collection[str]) -> None:
     """Raise one error for all the problems, if there are any."""
     if problems:
         more = len(problems) - PROBLEMS_SHOWN
-        lines = [*problems[:PROBLEMS_SHOWN], *([f"... and {more} more"] if more > 0 else [])]
+        lines = [*list(problems)[:PROBLEMS_SHOWN], *([f"... and {more} more"] if more > 0 else [])]
         raise CropsynthError("\n".join(lines))

@@ -6,7 +6,9 @@ as soon as some strips of it have lost more than the whole frame may. And the st
 last kept frame are computed once.
 """
 
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -86,8 +88,21 @@ def extract_frames(
     video: Path, folder: Path, stem: str, threshold: float = THRESHOLD
 ) -> list[Path]:
     """Write the distinct frames of a video as `folder/<stem>_<frame number>.jpg`."""
-    paths = []
-    for number, pixels in distinct_frames(read_video(video), threshold):
-        paths.append(folder / f"{stem}_{number:06d}.jpg")
-        write_image(paths[-1], pixels)
+    paths, writing = [], deque[Future[None]]()
+    with ThreadPoolExecutor(2) as pool:  # Decoding, comparing and encoding overlap.
+        for number, pixels in distinct_frames(_ahead(read_video(video), pool), threshold):
+            paths.append(folder / f"{stem}_{number:06d}.jpg")
+            writing.append(pool.submit(write_image, paths[-1], pixels))
+            if len(writing) > 2:
+                writing.popleft().result()
+        for write in writing:
+            write.result()
     return paths
+
+
+def _ahead(frames: Iterator[Pixels], pool: ThreadPoolExecutor) -> Iterator[Pixels]:
+    """The same frames, each decoded while the one before it is in use."""
+    coming = pool.submit(next, frames, None)
+    while (frame := coming.result()) is not None:
+        coming = pool.submit(next, frames, None)
+        yield frame

@@ -6,7 +6,7 @@ from pathlib import Path
 from cropsynth.clips.duplicates import distinct_frames
 from cropsynth.data.files import distinct_stems
 from cropsynth.data.images import copy_image, write_image
-from cropsynth.data.target import is_video, spread
+from cropsynth.data.target import frame_name, is_video, spread
 from cropsynth.data.video import read_video
 from cropsynth.runs.progress import progress
 
@@ -31,7 +31,7 @@ def gather_frames(files: Sequence[Path], folder: Path, most: int) -> None:
                 if pixels is None:
                     entries.append((file, stem))
                 else:
-                    entries.append((folder / f"{stem}@{number:06d}.jpg", None))
+                    entries.append((folder / frame_name(stem, number), None))
                     write_image(entries[-1][0], pixels)
             seen += 1
             if len(entries) == 4 * most:  # Thin out as we go: the total is not known.

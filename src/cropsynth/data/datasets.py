@@ -13,7 +13,7 @@ from cropsynth.data.images import copy_image, read_image
 from cropsynth.data.types import Dataset, PathArg, Sample
 from cropsynth.data.voc import read_voc, write_voc
 from cropsynth.data.yolo import read_yolo, write_yolo
-from cropsynth.errors import CropsynthError, blame, noting, refuse
+from cropsynth.errors import CropsynthError, blame, refuse
 
 Format: TypeAlias = Literal["coco", "yolo", "voc"]
 
@@ -33,7 +33,7 @@ def read_labelled(path: PathArg, names: Sequence[str] | None = None) -> Dataset:
     """
     problems: list[str] = []
     dataset = read_leniently(path, problems)
-    refuse(problems + unreadable(sample.path for sample in dataset.samples))
+    refuse([*problems, *unreadable(sample.path for sample in dataset.samples).values()])
     if all(sample.objects.crowd.all() for sample in dataset.samples):
         raise CropsynthError(f"{path}: the dataset has no labelled objects")
     with blame(path):
@@ -86,17 +86,18 @@ def _merge(splits: Sequence[Dataset], files: Sequence[Path]) -> Dataset:
     return replace(splits[0], samples=samples, names=names)
 
 
-def unreadable(images: Iterable[Path]) -> list[str]:
+def unreadable(images: Iterable[Path]) -> dict[Path, str]:
     """Decode every image, and say what is wrong with those that fail."""
 
-    def attempt(image: Path) -> list[str]:
-        problems: list[str] = []
-        with noting(problems):
+    def attempt(image: Path) -> dict[Path, str]:
+        try:
             read_image(image)
-        return problems
+        except CropsynthError as error:
+            return {image: str(error)}
+        return {}
 
     with ThreadPoolExecutor(4) as pool:
-        return [problem for found in pool.map(attempt, images) for problem in found]
+        return dict(item for found in pool.map(attempt, images) for item in found.items())
 
 
 def write_dataset(dataset: Dataset, root: Path, formats: Sequence[Format]) -> Dataset:

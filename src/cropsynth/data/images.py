@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 from pillow_heif import register_heif_opener
@@ -17,7 +18,6 @@ from cropsynth.errors import CropsynthError, blame
 register_heif_opener()
 
 MAX_PIXELS = 120_000_000
-JPEG_QUALITY = 95
 
 
 @contextmanager
@@ -58,8 +58,11 @@ def read_image(path: Path) -> Pixels:
 
 
 def write_image(path: Path, pixels: Pixels) -> None:
+    """Write a JPEG, at quality 95, or a PNG."""
     with replacing(path) as temporary:
-        Image.fromarray(pixels).save(temporary, quality=JPEG_QUALITY, compress_level=1)
+        temporary.write_bytes(
+            cv2.imencode(path.suffix, cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].data
+        )
 
 
 def copy_image(path: Path, folder: Path, stem: str) -> Path:

@@ -1,5 +1,6 @@
 """The target: unlabelled images and videos."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -30,6 +31,15 @@ def find_media(paths: Iterable[PathArg]) -> list[Path]:
 
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def frame_name(video_stem: str, number: int) -> str:
+    return f"{video_stem}@{number:06d}.jpg"
+
+
+def footage(frame: Path) -> str:
+    """The same for all the frames that `frame_name` named after one video, and for no others."""
+    return re.sub(r"@\d{6,}\.jpg$", "", str(frame))
 
 
 def read_unlabelled(folder: Path) -> list[Sample]:

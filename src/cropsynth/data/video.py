@@ -6,6 +6,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
 from cropsynth.data.files import replacing
@@ -27,7 +28,7 @@ def read_video(path: Path) -> Iterator[Pixels]:
             raise CropsynthError("it has no picture")
         stream = container.streams.video[0]
         stream.cctx.thread_type = "AUTO"
-        frames, end = 0, 0.0
+        frames, end, converter = 0, 0.0, VideoReformatter()
         for packet in container.demux():
             if packet.pts is not None and packet.time_base is not None:
                 end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
@@ -37,7 +38,7 @@ def read_video(path: Path) -> Iterator[Pixels]:
                 raise CropsynthError(f"it is damaged or cut short after {frames} frames")
             for frame in stream.decode(packet):
                 frames += 1
-                pixels = frame.to_ndarray(format="rgb24")
+                pixels = converter.reformat(frame, format="rgb24").to_ndarray()
                 yield np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
         stated = (container.duration or 0) / av.time_base
         if not frames or 0 < end < stated - MISSING_SECONDS_ALLOWED:

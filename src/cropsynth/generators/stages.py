@@ -1,6 +1,7 @@
 """D4's two training stages (sections 3.4.2 and 3.4.3), and stage 1's style transfer."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,6 +14,7 @@ from torch import Tensor
 
 from cropsynth.data import augment, geometry
 from cropsynth.data.images import write_image
+from cropsynth.data.target import footage
 from cropsynth.data.types import Array, Objects, Pixels, Sample
 from cropsynth.generators.base import Generator, Request
 from cropsynth.generators.compact import Compact
@@ -111,12 +113,12 @@ def _train(
     training, validation = [], []
     for number, domain in enumerate(domains):
         order = random.permutation(len(domain.samples)).tolist()
-        held = min(VALIDATION_IMAGES // len(domains), math.ceil(len(order) / 10))
-        training.append(order[held:] or order)
+        wanted = min(VALIDATION_IMAGES // len(domains), math.ceil(len(order) / 10))
+        held = _hold_out([footage(domain.samples[i].path) for i in order], wanted)
+        training.append([i for i, out in zip(order, held, strict=True) if not out])
+        shown = [i for i, out in zip(order, held, strict=True) if out][:wanted]
         # Stage 2 is judged on crops around boxes, where a flaw becomes a wrong label.
-        validation += [
-            example(number, i, random, stage - 1) for i in order[:held] * VALIDATION_CROPS
-        ]
+        validation += [example(number, i, random, stage - 1) for i in shown * VALIDATION_CROPS]
 
     def loss(network: Any, random: np.random.Generator) -> Tensor:
         numbers = [slot % len(domains) for slot in range(BATCH)]
@@ -130,8 +132,27 @@ def _train(
             return generator.loss(generator.network, validation, np.random.default_rng(seed)).item()
 
     title = f"generator: stage {stage}"
-    fit(generator.network, loss, schedule, folder, seed=seed, title=title, validate=validate)
+    fit(
+        generator.network,
+        loss,
+        schedule,
+        folder,
+        seed=seed,
+        title=title,
+        validate=validate if validation else None,
+    )
     save_tensors(folder / WEIGHTS, generator.network.state_dict())
+
+
+def _hold_out(groups: Sequence[str], wanted: int) -> list[bool]:
+    """Which images validate: whole groups, until there are `wanted`, but at most a third of all."""
+    held: set[str] = set()
+    count = 0
+    for group, size in Counter(groups).items():
+        if count < wanted and count + size <= len(groups) / 3:
+            held.add(group)
+            count += size
+    return [group in held for group in groups]
 
 
 def transfer_style(

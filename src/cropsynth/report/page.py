@@ -73,12 +73,18 @@ def _plots(run: Run) -> list[dict[str, Any]]:
     return plots
 
 
-def write_page(run: Run, template: str, **content: Any) -> None:
-    pages = Environment(
-        loader=PackageLoader("cropsynth.report"), autoescape=True, undefined=StrictUndefined
-    )
+def render(path: Path, template: str, **content: Any) -> None:
+    loader = PackageLoader("cropsynth.report")
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     pages.globals["class_colour"] = class_colour
-    html = pages.get_template(template).render(
+    write_text(path, pages.get_template(template).render(**content))
+
+
+def write_page(run: Run, template: str, **content: Any) -> None:
+    """Write the run's report, which ends with its curves, settings and times."""
+    render(
+        run.folder / "report.html",
+        template,
         metrics=read_json(run.folder / "metrics.json"),
         settings=read_json(run.folder / "settings.json"),
         seconds=run.seconds(),
@@ -86,5 +92,4 @@ def write_page(run: Run, template: str, **content: Any) -> None:
         plot_size=PLOT,
         **content,
     )
-    write_text(run.folder / "report.html", html)
     log.info("report: %s", run.folder / "report.html")

@@ -9,7 +9,7 @@ import timm
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from cropsynth.data.files import replacing
@@ -66,8 +66,8 @@ def seeded(seed: int) -> Iterator[None]:
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    with replacing(path) as temporary, blame(path, SafetensorError):
-        save_file(plain, temporary)
+    with replacing(path) as temporary:
+        temporary.write_bytes(save(plain))  # `save_file` would hide a full disk in its own error.
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:

@@ -62,7 +62,7 @@ def adapt(
         find_media(target),
         find_media(source_unlabelled),
     )
-    refuse(unreadable(file for file in files + extra if not is_video(file)))
+    refuse(unreadable(file for file in files + extra if not is_video(file)).values())
     testing = read_labelled(test, labelled.names) if test else None
 
     plan = Plan(

@@ -61,7 +61,7 @@ def expand(
     photos = read_classes(references, names)
     real = {split: read_classes(p, names) for split, p in (("val", val), ("test", test)) if p}
     given = read_classes(clips, names, videos=True) if clips else None
-    refuse(unreadable(item.path for items in (photos, *real.values()) for item in items))
+    refuse(unreadable(item.path for items in (photos, *real.values()) for item in items).values())
 
     from cropsynth.report.expand import write_expand_report
     from cropsynth.workflows.classification import Trainer, leave_out_copies
