@@ -8,7 +8,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from cropsynth import CropsynthError, convert
-from cropsynth.data.datasets import read_dataset, write_dataset
+from cropsynth.data.datasets import read_dataset, read_labelled, write_dataset
 from cropsynth.data.types import Dataset, Objects, Sample
 
 NAMES = ["<b>x", "no", "épi: 1"]
@@ -87,6 +87,32 @@ def test_convert_overwrites_nothing(scenes, tmp_path, contents):
     with pytest.raises(CropsynthError, match="already holds files"):
         convert(scenes / "source", to="yolo", out=tmp_path)
     assert contents(tmp_path) == {"notes.txt": b"mine"}
+
+
+@pytest.mark.parametrize("form", ["yolo", "coco", "voc"])
+def test_training_and_scoring_keep_to_their_own_splits(scenes, tmp_path, form):
+    source = read_dataset(scenes / "source")
+    for split, samples in (("train", source.samples[:3]), ("valid", source.samples[3:5])):
+        write_dataset(source.with_samples(samples), tmp_path / split, [form])
+    if form == "yolo":
+        (tmp_path / "valid/data.yaml").unlink()
+        (tmp_path / "data.yaml").write_text("train: train\nval: valid\nnames: [bunch]")
+    assert (len(read_dataset(tmp_path)), len(read_labelled(tmp_path))) == (5, 3)
+    assert (
+        len(read_labelled(tmp_path, ["bunch"]))
+        == len(read_labelled(tmp_path / "valid", ["bunch"]))
+        == 2
+    )
+
+
+@pytest.mark.parametrize("edit", ["", "0 0.5 0.5 0.1 0.1"])
+def test_two_formats_in_one_folder_must_agree(scenes, tmp_path, edit):
+    write_dataset(read_dataset(scenes / "test"), tmp_path, ["yolo", "coco"])
+    assert len(read_dataset(tmp_path)) == 8
+    (tmp_path / "labels/day_001.txt").write_text(edit)
+    with pytest.raises(CropsynthError, match=r"differ on day_001\.jpg"):
+        read_dataset(tmp_path)
+    assert len(read_dataset(tmp_path / "data.yaml")) == 8
 
 
 def test_voc_counts_pixels_from_one(files):

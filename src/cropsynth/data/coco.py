@@ -11,6 +11,7 @@ from cropsynth.data.geometry import clip
 from cropsynth.data.image_index import ImageIndex, require_size
 from cropsynth.data.images import image_size
 from cropsynth.data.masks import outline_area, rle_outlines
+from cropsynth.data.splits import split_named
 from cropsynth.data.types import Dataset, Objects, Sample, Size, require_few
 from cropsynth.errors import CropsynthError, blame, noting
 
@@ -35,7 +36,7 @@ def read_coco(path: Path, index: ImageIndex, problems: list[str]) -> Dataset:
         if strays := annotations.keys() - images.keys():
             raise CropsynthError(f"annotations refer to image {min(strays)}, which is not listed")
 
-        samples = []
+        samples, split = [], split_named([path.stem])
         for key, image in images.items():
             with noting(problems), blame(f"{path}, image {key}", *MALFORMED):
                 require_few(len(annotations[key]))
@@ -43,7 +44,7 @@ def read_coco(path: Path, index: ImageIndex, problems: list[str]) -> Dataset:
                 size = image_size(file)
                 require_size(file, size, image.get("width"), image.get("height"))
                 parts = [_object(a, size, labels, count) for a in annotations[key]]
-                samples.append(Sample(file, size, clip(Objects.join(parts), size)))
+                samples.append(Sample(file, size, clip(Objects.join(parts), size), split))
         return Dataset(
             samples,
             [str(category["name"]) for category in categories],

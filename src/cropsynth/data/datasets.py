@@ -1,19 +1,26 @@
 """Reading a dataset in whichever format it has, and writing one in a given format."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Literal, TypeAlias
+
+import numpy as np
 
 from cropsynth.data.coco import coco_document, read_coco
 from cropsynth.data.files import distinct_stems, existing, find, read_annotation, write_json
 from cropsynth.data.image_index import ImageIndex
 from cropsynth.data.images import copy_image, read_image
-from cropsynth.data.types import Dataset, PathArg, Sample
+from cropsynth.data.splits import part_for, split_named
+from cropsynth.data.types import Dataset, Objects, PathArg, Sample
 from cropsynth.data.voc import read_voc, write_voc
 from cropsynth.data.yolo import read_yolo, write_yolo
 from cropsynth.errors import CropsynthError, blame, refuse
+
+log = logging.getLogger(__name__)
 
 Format: TypeAlias = Literal["coco", "yolo", "voc"]
 
@@ -26,31 +33,39 @@ def read_dataset(path: PathArg) -> Dataset:
     return dataset
 
 
-def read_labelled(path: PathArg, names: Sequence[str] | None = None) -> Dataset:
-    """Read a dataset to train or score on: it has objects, and every image decodes.
+def read_labelled(path: PathArg, scoring: Sequence[str] | None = None) -> Dataset:
+    """Read the part of a dataset to train on: it has objects, and every image decodes.
 
-    Given a model's class `names`, its classes are numbered as those.
+    Given a model's class names as `scoring`, read the part to score on, numbered as those.
     """
     problems: list[str] = []
-    dataset = read_leniently(path, problems)
+    whole = read_leniently(path, problems)
+    dataset = part_for(whole, "scoring" if scoring else "training")
+    if len(dataset) < len(whole):
+        split = max(sample.split for sample in dataset.samples)
+        log.info(
+            "%s: using %d of %d images (%s)", path, len(dataset), len(whole), split or "no split"
+        )
     refuse([*problems, *unreadable(sample.path for sample in dataset.samples).values()])
     if all(sample.objects.crowd.all() for sample in dataset.samples):
         raise CropsynthError(f"{path}: the dataset has no labelled objects")
     with blame(path):
-        return dataset.with_names(names or dataset.names)
+        return dataset.with_names(scoring or dataset.names)
 
 
 def read_leniently(path: PathArg, problems: list[str]) -> Dataset:
     """Read what can be read, and add the rest to `problems`."""
     path = existing(path)
+    root = path if path.is_dir() else path.parent
     if path.suffix.lower() in (".yaml", ".yml") and path.is_file():
         dataset = read_yolo(path, problems)
     elif documents := [file for file in find(path, {".json"}) if path == file or _is_coco(file)]:
-        root = path if path.is_dir() else path.parent
-        if root.name.lower() == "annotations":
-            root = root.parent
+        if root.resolve().name.lower() == "annotations":
+            root = root.resolve().parent
         index = ImageIndex(root)
         dataset = _merge([read_coco(file, index, problems) for file in documents], documents)
+        if path.is_dir() and find(path / "labels", {".txt"}) and not problems:
+            _require_same(dataset, read_yolo(path, problems), documents[0])
     elif path.is_file():
         raise CropsynthError(f"{path}: expected a dataset's folder, YAML file or COCO JSON file")
     elif (files := find(path, {".xml"})) and not (path / "data.yaml").exists():
@@ -61,7 +76,36 @@ def read_leniently(path: PathArg, problems: list[str]) -> Dataset:
         raise CropsynthError(f"{path}: no images here")
     if not problems and not dataset.names:
         raise CropsynthError(f"{path}: no labels here; expected a YOLO, COCO or Pascal VOC dataset")
-    return dataset
+
+    @cache
+    def split_of(folder: Path) -> str:
+        return split_named(folder.relative_to(root).parts if folder.is_relative_to(root) else ())
+
+    return dataset.with_samples(
+        [
+            replace(s, split=split) if not s.split and (split := split_of(s.path.parent)) else s
+            for s in dataset.samples
+        ]
+    )
+
+
+def _require_same(coco: Dataset, yolo: Dataset, document: Path) -> None:
+    """A folder may hold both formats, but then someone may have corrected only one."""
+    others = {sample.path: sample.objects for sample in yolo.samples}
+    for sample in coco.samples:
+        a, b = sample.objects[~sample.objects.crowd], others.pop(sample.path, Objects.of())
+        if (
+            len(a) != len(b)
+            or (np.abs(a.boxes - b.boxes) > 1).any()
+            or (a.classes != b.classes).any()
+        ):
+            others = {sample.path: Objects.join([a, b])}
+            break
+    if differing := [path for path, objects in others.items() if len(objects)]:
+        raise CropsynthError(
+            f"{document} and the YOLO labels differ on {differing[0].name}; "
+            "give the JSON file or data.yaml to say which to read"
+        )
 
 
 def _is_coco(file: Path) -> bool:

@@ -144,6 +144,8 @@ class Sample:
     path: Path
     size: Size
     objects: Objects = field(default_factory=Objects.of)
+    split: str = ""
+    """`train`, `val` or `test`, where its dataset says."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,13 +3,15 @@
 VOC counts pixels from 1 and includes the last one, so `xmin` is our left edge plus 1.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from cropsynth.data.files import read_annotation, replacing
+from cropsynth.data.files import read_annotation, read_text, replacing
 from cropsynth.data.geometry import clip
 from cropsynth.data.image_index import ImageIndex, require_size
 from cropsynth.data.images import image_size
+from cropsynth.data.splits import SPLITS
 from cropsynth.data.types import Dataset, Objects, Sample, require_few
 from cropsynth.errors import CropsynthError, blame, noting
 
@@ -25,6 +27,14 @@ def read_voc(files: list[Path], index: ImageIndex, problems: list[str]) -> Datas
                 root = ElementTree.fromstring(content)
                 if root.tag == "annotation":
                     samples.append(_sample(root, file, index, labels))
+    lists = [(split, index.root / "ImageSets" / "Main" / f"{split}.txt") for split in SPLITS[::-1]]
+    listed = {
+        name.strip(): split
+        for split, file in lists
+        if file.is_file()
+        for name in read_text(file).splitlines()
+    }
+    samples = [replace(sample, split=listed.get(sample.path.stem, "")) for sample in samples]
     return Dataset(samples, list(labels)).with_names(sorted(labels))
 
 

@@ -13,11 +13,11 @@ from cropsynth.data.files import IMAGE_SUFFIXES, find, read_text, read_yaml, wri
 from cropsynth.data.geometry import clip
 from cropsynth.data.images import image_size
 from cropsynth.data.masks import single_outline
+from cropsynth.data.splits import SPLITS, split_named
 from cropsynth.data.types import Array, Dataset, Objects, Sample, Size, require_few
 from cropsynth.errors import CropsynthError, blame, noting
 
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
-SPLITS = ("train", "val", "test")
 MAX_CLASSES = 10_000
 # A box may hang over the edge, but a value this large can only be in pixels.
 LARGEST_FRACTION = 1.5
@@ -34,23 +34,23 @@ def read_yolo(path: Path, problems: list[str]) -> Dataset:
     """Read every split of the dataset that `path`, a folder or its YAML file, describes."""
     root = path if path.is_dir() else path.parent
     config_path = _find_config(path) if path.is_dir() else path
-    config = _load_config(config_path) if config_path else {}
+    config = _load_config(config_path) if config_path else _inherited_config(root)
     with blame(config_path or root, ValueError, TypeError, AttributeError):
         names = _names(config, root)
         shape = _keypoint_shape(config)
         flip_idx = [int(i) for i in config.get("flip_idx") or []]
-        images = _listed_images(config, root) or find(root, IMAGE_SUFFIXES)
+        images = _listed_images(config, root) or dict.fromkeys(find(root, IMAGE_SUFFIXES), "")
 
     texts = {text.with_suffix("").as_posix(): text for text in find(root, {".txt"})}
     samples, claimed = [], dict[Path, Path]()
-    for image in images:
+    for image, split in images.items():
         with noting(problems):
             size, objects = image_size(image), Objects.of()
             if labels := _label_file(image, texts):
                 if claimed.setdefault(labels, image) != image:
                     raise CropsynthError(f"{labels}: fits both {claimed[labels]} and {image}")
                 objects = _read_labels(labels, size, shape, len(names) or MAX_CLASSES, problems)
-            samples.append(Sample(image, size, objects))
+            samples.append(Sample(image, size, objects, split))
 
     problems += _misnamed(samples, set(texts.values()) - claimed.keys())
 
@@ -86,6 +86,16 @@ def _find_config(root: Path) -> Path | None:
     return found[0] if found else None
 
 
+def _inherited_config(root: Path) -> dict[str, Any]:
+    """For one split's folder, such as `test` or `images/val`, what its dataset says of classes."""
+    if split_named([root.resolve().name]):
+        for parent in root.resolve().parents[:2]:
+            if (parent / "data.yaml").is_file():
+                config = _load_config(parent / "data.yaml")
+                return {key: value for key, value in config.items() if key not in SPLITS}
+    return {}
+
+
 def _load_config(path: Path) -> dict[str, Any]:
     config = read_yaml(path)
     return config if isinstance(config, dict) else {}
@@ -116,9 +126,9 @@ def _keypoint_shape(config: dict[str, Any]) -> tuple[int, int]:
     return count, numbers
 
 
-def _listed_images(config: dict[str, Any], root: Path) -> list[Path]:
-    """The images of the splits that the YAML file names. A split may be absent from a copy."""
-    images: list[Path] = []
+def _listed_images(config: dict[str, Any], root: Path) -> dict[Path, str]:
+    """The images that the YAML file names, with their split. A copy may lack a split."""
+    images: dict[Path, str] = {}
     bases = [root, root / config.get("path", ".")]
     for split in SPLITS:
         entries = config.get(split) or []
@@ -126,13 +136,13 @@ def _listed_images(config: dict[str, Any], root: Path) -> list[Path]:
             if (found := _locate(entry, bases)) is None:
                 continue
             if found.suffix != ".txt":
-                images += find(found, IMAGE_SUFFIXES)
+                images |= {i: images.get(i, split) for i in find(found, IMAGE_SUFFIXES)}
                 continue
             for line in filter(None, map(str.strip, read_text(found).splitlines())):
                 if (image := _locate(line, [found.parent, *bases])) is None:
                     raise CropsynthError(f"{found} lists {line}, which is not there")
-                images.append(image)
-    return list(dict.fromkeys(images))
+                images.setdefault(image, split)
+    return images
 
 
 def _locate(entry: str, bases: list[Path]) -> Path | None:

@@ -28,7 +28,6 @@ OBJECT_PIXELS, SIDE_LIMITS = 48, (128, 1280)
 CROP, BATCH = 64, 16
 STAGE_1, STAGE_2 = Schedule(700, 2e-3, 0.0), Schedule(700, 2e-3, 0.0)
 VALIDATION_IMAGES, VALIDATION_CROPS = 6, 8
-CACHED_PICTURES = 400
 WEIGHTS = "generator.safetensors"
 
 
@@ -83,11 +82,13 @@ def _train(
     seed: int,
     stage: int,
 ) -> None:
-    @lru_cache(CACHED_PICTURES)
+    cached = augment.CACHE_BYTES // (3 * max(domain.side for domain in domains) ** 2)
+
+    @lru_cache(cached)
     def load(domain: int, index: int) -> tuple[Pixels, Objects]:
         return augment.load_fitted(domains[domain].samples[index], domains[domain].side)
 
-    @lru_cache(CACHED_PICTURES * len(EDGE_DENSITIES))
+    @lru_cache(cached * len(EDGE_DENSITIES))
     def edges(domain: int, index: int, density: float) -> Array:
         return np.packbits(canny(load(domain, index)[0], density)[..., 0], axis=1)
 

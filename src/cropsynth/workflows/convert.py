@@ -26,10 +26,11 @@ def convert(dataset: PathArg, *, to: Format, out: PathArg) -> dict[str, Any]:
     objects = [sample.objects for sample in labelled.samples]
     points, masks = bool(labelled.keypoint_names), any(any(o.polygons) for o in objects)
     lost = {
+        "splits": len({sample.split for sample in labelled.samples}) > 1,
         "crowd regions": to == "yolo" and any(o.crowd.any() for o in objects),
         "keypoints": to == "voc" and points,
         "masks": masks and (to == "voc" or (to == "yolo" and points)),
     }
     for what in filter(lost.get, lost):
-        log.warning("%s has no place for this dataset's %s; they were left out", to, what)
+        log.warning("the %s copy does not keep this dataset's %s", to, what)
     return {"images": len(labelled), "objects": sum(map(len, objects))}

@@ -10,7 +10,7 @@ from cropsynth.runs.folder import model_folder
 
 
 def evaluate(run: PathArg, dataset: PathArg) -> dict[str, Any]:
-    """Score a trained model on every image of a labelled dataset.
+    """Score a trained model on a labelled dataset.
 
     Args:
         run: A run folder.

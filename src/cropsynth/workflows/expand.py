@@ -92,9 +92,8 @@ def expand(
         scores, mistakes = trainer.beside_baseline(training, photos)
         metrics |= scores
         if compare:
-            metrics["comparison"] = trainer.compare(
-                [frame.item for frame in kept], [frame.group for frame in kept]
-            )
+            groups = [(photo.label, photo.path.name) for photo in photos] + [f.group for f in kept]
+            metrics["comparison"] = trainer.compare(photos + [f.item for f in kept], groups)
         run.finish(metrics)
         write_expand_report(
             run, names, photos, [frame.item for frame in kept], steps.rejected(frames), mistakes
