@@ -19,7 +19,7 @@ from cropsynth.data.video import write_video
 from cropsynth.runs.folder import fingerprint
 
 SHOTS, FRAMES_A_SHOT = 8, 3
-LEAST_OWN_SHARE = 0.5
+LEAST_OWN_SHARE = 0.3
 GRID = np.stack(np.meshgrid(*[np.linspace(-1, 1, SIDE, dtype=np.float32)] * 2), -1)
 
 
@@ -108,10 +108,10 @@ def _light(script: _Script, random: np.random.Generator) -> Array:
 def _graft(leaf: Leaf, other: Leaf, random: np.random.Generator) -> Leaf:
     """Replace parts of a leaf by parts of a turned leaf of the same class.
 
-    Symptoms so move and change in amount, and none is invented.
+    Symptoms so move and change in size and amount, and none is invented.
     """
     turn = cv2.getRotationMatrix2D(
-        (SIDE / 2, SIDE / 2), random.uniform(0, 360), random.uniform(0.9, 1.3)
+        (SIDE / 2, SIDE / 2), random.uniform(0, 360), 2 ** random.uniform(-0.3, 1.2)
     )
     pixels, mask = (
         cv2.warpAffine(image, turn, (SIDE, SIDE)) for image in (other.pixels, other.mask)
