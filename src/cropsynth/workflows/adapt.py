@@ -57,11 +57,8 @@ def adapt(
     require_choice("recipe", recipe, Recipe)
     require_choice("embedding", embedding, Embedding)
     folder = check_out(out, "adapt", [source, test, *target, *source_unlabelled])
-    labelled, files, extra = (
-        read_labelled(source),
-        find_media(target),
-        find_media(source_unlabelled),
-    )
+    labelled = read_labelled(source)
+    files, extra = find_media(target), find_media(source_unlabelled)
     refuse(unreadable(file for file in files + extra if not is_video(file)).values())
     testing = read_labelled(test, labelled.names) if test else None
 
@@ -81,9 +78,8 @@ def run_plan(run: Run, plan: Plan) -> dict[str, Any]:
     steps, guided = Adaptation(run, plan), plan.recipe == "guided"
     frames, more_source = steps.frames()
     if plan.test:
-        test, leaked = unseen(
-            plan.test, [s.path for s in plan.source.samples + frames + more_source]
-        )
+        seen = plan.source.samples + frames + more_source
+        test, leaked = unseen(plan.test, [sample.path for sample in seen])
 
     taught = steps.teach(frames)
     source, target = steps.domains(taught)

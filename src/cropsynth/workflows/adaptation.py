@@ -10,7 +10,7 @@ from cropsynth.clips.frames import gather_frames
 from cropsynth.data import augment
 from cropsynth.data.datasets import write_dataset
 from cropsynth.data.files import write_text
-from cropsynth.data.target import read_unlabelled
+from cropsynth.data.target import read_unlabelled, spread
 from cropsynth.data.types import Dataset, Objects, Pixels, Sample
 from cropsynth.errors import CropsynthError
 from cropsynth.generators import prompts, recipes, stages
@@ -28,6 +28,8 @@ from cropsynth.teacher.check import check_labels
 from cropsynth.teacher.head import Head, fit_head
 from cropsynth.teacher.labelling import Teacher, label_target, read_labels
 from cropsynth.workflows.plan import Plan
+
+SOURCE_IMAGES = 50
 
 Entry = tuple[Sample, dict[str, Any]]
 """An image for the dataset, and its line in the manifest."""
@@ -129,11 +131,8 @@ class Adaptation:
 
     def generate(self, stage_2: Step | None, taught: Taught, target: Domain) -> list[Entry]:
         """Generate and select. Without `stage_2` the drafts stay as they are, for the ablation."""
-        guided, count, embedding = (
-            self.plan.recipe == "guided",
-            self.plan.count,
-            self.plan.embedding,
-        )
+        guided = self.plan.recipe == "guided"
+        count, embedding = self.plan.count, self.plan.embedding
 
         def work(folder: Path) -> None:
             generator = stages.load_generator(stage_2.folder) if stage_2 else None
@@ -182,8 +181,9 @@ class Adaptation:
         return self.run.step("dataset", (entries, self.source.names), work)
 
     def source_entries(self) -> list[Entry]:
-        note = {"origin": "source", "labels": "source"}
-        return [(sample, note | {"from": sample.path.name}) for sample in self.source.samples]
+        """Some of the source: all of a large one would crowd the target out of training."""
+        samples = spread(self.source.samples, max(SOURCE_IMAGES, self.plan.count // 2))
+        return [(s, {"origin": "source", "labels": "source", "from": s.path.name}) for s in samples]
 
 
 def _manifest_line(record: Record, objects: Objects) -> dict[str, Any]:
