@@ -40,7 +40,7 @@ def options(leaves, tmp_path_factory):
         "references": leaves / "references",
         "val": leaves / "val",
         "test": test,
-        "effort": 0.15,
+        "effort": 0.2,
     }
 
 

@@ -100,7 +100,10 @@ class Trainer:
         self, training: Sequence[Item], references: Sequence[Item]
     ) -> tuple[dict[str, Any], list[tuple[Item, int]]]:
         """Train with and without the clips. Gives the metrics, and the wrong guesses."""
-        model, baseline = self.train("model", training), self.train("references-only", references)
+        # Repeated to a third of the training images: they alone are free of a renderer's marks.
+        repeats = len(training) // (2 * len(references)) if self.recipe == "tuned" else 0
+        model = self.train("model", [*training, *list(references) * repeats])
+        baseline = self.train("references-only", references)
         metrics: dict[str, Any] = {"cost": model.cost(), "test": None}
         for split, items in self.real.items():
             (ours, guesses), (theirs, others) = (
