@@ -30,6 +30,17 @@ def noting(problems: list[str]) -> Iterator[None]:
         problems.append(str(error))
 
 
+@contextmanager
+def needs_extra(feature: str, extra: str) -> Iterator[None]:
+    """Around the import of a package that is not installed by default."""
+    try:
+        yield
+    except ImportError as error:
+        raise CropsynthError(
+            f'{feature} needs the extra: pip install ".[{extra}]" ({error})'
+        ) from error
+
+
 def refuse(problems: Collection[str]) -> None:
     """Raise one error for all the problems, if there are any."""
     if problems:

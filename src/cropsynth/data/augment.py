@@ -8,6 +8,7 @@ import numpy as np
 
 from cropsynth.data import geometry
 from cropsynth.data.images import read_image
+from cropsynth.data.shapes import cut
 from cropsynth.data.types import Array, Objects, Pixels, Sample, Size
 
 CACHE_BYTES = 600_000_000
@@ -43,6 +44,11 @@ def relative_side(samples: Sequence[Sample]) -> float:
     return geometry.typical_side(Objects.join(objects))
 
 
+def cache_size(side: int) -> int:
+    """How many images with this longer side may wait in memory."""
+    return max(2, CACHE_BYTES // (2 * side**2))
+
+
 def working_side(relative: float, object_pixels: float, limits: tuple[int, int]) -> int:
     """The longer side at which a typical object is `object_pixels` across."""
     return int(np.clip(round(object_pixels / relative), *limits))
@@ -59,7 +65,7 @@ def crop_origin(
 
 
 def random_crop(
-    pixels: Pixels, objects: Objects, zoom: float, side: int, random: np.random.Generator
+    pixels: Pixels, objects: Objects, zoom: float, side: int, random: np.random.Generator, flip_idx: Sequence[int] = ()
 ) -> tuple[Pixels, Objects]:
     """A square crop of the image enlarged by `zoom`, slightly stretched, perhaps mirrored."""
     size = geometry.size_of(pixels)
@@ -72,9 +78,9 @@ def random_crop(
 
     zooms = np.array([width, height]) / extent
     objects = geometry.move(objects, zooms, -origin * zooms)
-    objects = geometry.clip(objects, (width, height), VISIBLE_SHARE)
+    objects = cut(objects, (width, height), VISIBLE_SHARE)
     if random.random() < 0.5:
-        return cv2.flip(crop, 1), geometry.mirror(objects, side)
+        return cv2.flip(crop, 1), geometry.mirror(objects, side, flip_idx)
     return crop, objects
 
 

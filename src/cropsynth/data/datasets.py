@@ -53,6 +53,14 @@ def read_labelled(path: PathArg, scoring: Sequence[str] | None = None) -> Datase
         return dataset.with_names(scoring or dataset.names)
 
 
+def require_like(dataset: Dataset, keypoints: int, path: PathArg) -> None:
+    """Refuse keypoints that cannot be those of a model with `keypoints` of them."""
+    if keypoints and dataset.task == "keypoints" and len(dataset.keypoint_names) != keypoints:
+        raise CropsynthError(
+            f"{path}: objects have {len(dataset.keypoint_names)} keypoints, not {keypoints}"
+        )
+
+
 def read_leniently(path: PathArg, problems: list[str]) -> Dataset:
     """Read what can be read, and add the rest to `problems`."""
     path = existing(path)

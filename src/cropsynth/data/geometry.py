@@ -55,7 +55,7 @@ def rescale(objects: Objects, old: Size, new: Size) -> Objects:
 def mirror(objects: Objects, width: float, flip_idx: Sequence[int] = ()) -> Objects:
     """The labels of an image that was flipped left to right."""
     objects = move(objects, (-1, 1), (width, 0))
-    if len(objects) and flip_idx:
+    if objects.keypoints.size and flip_idx:
         return replace(objects, keypoints=objects.keypoints[:, list(flip_idx)])
     return objects
 
@@ -71,6 +71,21 @@ def window(box: Array, size: Size) -> tuple[slice, slice]:
     left, top = np.floor(box[:2]).clip(0, size).astype(int)
     right, bottom = np.ceil(box[2:]).clip(0, size).astype(int)
     return slice(top, bottom), slice(left, right)
+
+
+def tiles(size: Size, side: int, overlap: int) -> list[tuple[Array, Array]]:
+    """Boxes of at most `side` that cover an image, each with its core: the part that it answers for.
+
+    The cores do not overlap, and together they are the whole plane.
+    """
+    axes = []
+    for length in size:
+        count = max(1, -(-(length - overlap) // (side - overlap)))
+        starts = np.linspace(0, max(0, length - side), count).round()
+        borders = [-np.inf, *(starts[1:] + starts[:-1] + side) / 2, np.inf]
+        axes.append(np.c_[starts, np.minimum(starts + side, length), borders[:-1], borders[1:]])
+    pairs = [np.stack([x, y], 1).ravel() for y in axes[1] for x in axes[0]]
+    return [(pair[:4], pair[4:]) for pair in pairs]
 
 
 def grow(boxes: Array, factor: float) -> Array:

@@ -50,5 +50,15 @@ def single_outline(outlines: Sequence[Array]) -> Array:
     return np.vstack([first, *loops, first[:1]])
 
 
+def fill(outlines: Sequence[Array], size: Size) -> Array:
+    """(H, W) uint8: 1 where a pixel's centre lies inside one of the outlines, as COCO draws it."""
+    from faster_coco_eval.core import mask as coco_mask
+
+    if not outlines:
+        return np.zeros(size[::-1], np.uint8)
+    parts = coco_mask.frPyObjects([o.ravel().tolist() for o in outlines], size[1], size[0])
+    return np.ascontiguousarray(coco_mask.decode(coco_mask.merge(parts)))
+
+
 def outline_area(outline: Array) -> float:
     return float(cv2.contourArea(outline.astype(np.float32)))

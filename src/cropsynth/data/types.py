@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +22,7 @@ Pixels: TypeAlias = NDArray[Any]
 Size: TypeAlias = tuple[int, int]
 """(width, height)."""
 PathArg: TypeAlias = str | Path
+Task: TypeAlias = Literal["boxes", "keypoints", "masks"]
 
 MAX_OBJECTS = 10_000
 
@@ -57,7 +58,7 @@ class Objects:
         scores: ArrayLike | None = None,
         crowd: ArrayLike | None = None,
         keypoints: ArrayLike | None = None,
-        polygons: Sequence[Sequence[Array]] | None = None,
+        polygons: Sequence[Sequence[ArrayLike]] | None = None,
     ) -> Objects:
         """Objects from whatever is known; the rest gets neutral values."""
         corners = np.asarray(boxes, np.float64).reshape(-1, 4)
@@ -68,7 +69,9 @@ class Objects:
             np.ones(n) if scores is None else np.asarray(scores, np.float64),
             np.zeros(n, bool) if crowd is None else np.asarray(crowd, bool),
             np.zeros((n, 0, 3)) if keypoints is None else np.asarray(keypoints, np.float64),
-            ((),) * n if polygons is None else tuple(map(tuple, polygons)),
+            ((),) * n
+            if polygons is None
+            else tuple(tuple(np.asarray(p, np.float64) for p in parts) for parts in polygons),
         )
 
     @classmethod
@@ -126,12 +129,19 @@ class Objects:
         return np.asarray(self.sizes.prod(1))
 
     def to_json(self) -> dict[str, Any]:
-        """Boxes, classes and scores, as arguments for `Objects.of`."""
-        return {
+        """The arguments for `Objects.of`."""
+        fields = {
             "boxes": self.boxes.round(2).tolist(),
             "classes": self.classes.tolist(),
             "scores": self.scores.round(4).tolist(),
         }
+        if self.crowd.any():
+            fields["crowd"] = self.crowd.tolist()
+        if self.keypoints.size:
+            fields["keypoints"] = self.keypoints.round(2).tolist()
+        if any(self.polygons):
+            fields["polygons"] = [[p.round(2).tolist() for p in parts] for parts in self.polygons]
+        return fields
 
     def boxes_only(self) -> Objects:
         return Objects.of(self.boxes, self.classes, scores=self.scores, crowd=self.crowd)
@@ -168,6 +178,15 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    @property
+    def task(self) -> Task:
+        """What a model learns beside boxes. Of keypoints and masks together, the keypoints."""
+        objects = [sample.objects for sample in self.samples]
+        if any(o.keypoints[..., 2].any() for o in objects):
+            return "keypoints"
+        masked = any(p and not c for o in objects for p, c in zip(o.polygons, o.crowd, strict=True))
+        return "masks" if masked else "boxes"
 
     def with_samples(self, samples: Sequence[Sample]) -> Dataset:
         return replace(self, samples=list(samples))

@@ -13,6 +13,7 @@ from cropsynth.data.files import IMAGE_SUFFIXES, find, read_text, read_yaml, wri
 from cropsynth.data.geometry import clip
 from cropsynth.data.images import image_size
 from cropsynth.data.masks import single_outline
+from cropsynth.data.shapes import cut
 from cropsynth.data.splits import SPLITS, split_named
 from cropsynth.data.types import Array, Dataset, Objects, Sample, Size, require_few
 from cropsynth.errors import CropsynthError, blame, noting
@@ -232,7 +233,7 @@ def write_yolo(dataset: Dataset, root: Path) -> None:
     """Write `labels/` and `data.yaml` for a dataset whose images are in `root/images`."""
     masks = not dataset.keypoint_names and any(any(s.objects.polygons) for s in dataset.samples)
     for sample in dataset.samples:
-        objects = clip(sample.objects[~sample.objects.crowd], sample.size)
+        objects = cut(sample.objects[~sample.objects.crowd], sample.size)
         rows = [_format_row(objects, i, sample.size, masks) for i in range(len(objects))]
         write_text(root / "labels" / f"{sample.path.stem}.txt", "".join(rows))
     config: dict[str, Any] = {"train": "images", "val": "images"}

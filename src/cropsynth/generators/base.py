@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
+import cv2
 import numpy as np
 from torch import Tensor, nn
 
+from cropsynth.data.geometry import round_up, size_of
 from cropsynth.data.types import Array, Pixels
+from cropsynth.runs.training import Schedule
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,34 @@ class Request:
     mask: Array | None = None
     """(H, W) float32 from 0 to 1: how far repainting may change each pixel of the draft."""
 
+    def finish(self, painted: Pixels) -> Pixels:
+        """The result, from a picture that was painted at a padded size."""
+        painted = np.ascontiguousarray(painted[: len(self.control), : self.control.shape[1]])
+        if self.image is None or self.mask is None:
+            return painted
+        return cv2.blendLinear(painted, self.image, self.mask, 1 - self.mask)
+
+
+def padded(pixels: Array, multiple: int) -> Array:
+    """Extended right and down. Resizing would move the objects off their labels."""
+    size = size_of(pixels)
+    right, bottom = np.subtract(round_up(size, multiple), size).tolist()
+    return cv2.copyMakeBorder(pixels, 0, bottom, 0, right, cv2.BORDER_REFLECT)
+
+
+@dataclass(frozen=True)
+class Regimen:
+    """How a generator trains in one stage."""
+
+    crop: int
+    batch: int
+    """The crops in each of the schedule's parts."""
+    schedule: Schedule
+    validation_crops: int
+    """Of each validation image."""
+    grid: int = 1
+    """Crops start at multiples of this, or at the far edge. A coarse grid lets latents be cached."""
+
 
 class Generator(Protocol):
     """A diffusion model that turns a control image and a prompt into an image."""
@@ -30,8 +62,12 @@ class Generator(Protocol):
     network: nn.Module
     """The part that trains."""
 
+    def regimen(self, stage: int, processes: int) -> Regimen: ...
+
     def loss(self, network: Any, batch: Sequence[Request], random: np.random.Generator) -> Tensor:
         """The denoising loss. `network` is `self.network`, as accelerate wraps it."""
 
     def paint(self, batch: Sequence[Request], seed: int) -> list[Pixels]:
         """One image for each request. The requests have one size, and all or none have drafts."""
+
+    def save(self, folder: Path) -> None: ...

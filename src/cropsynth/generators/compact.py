@@ -6,22 +6,24 @@ best linear denoiser of patches. A narrow network that must itself cancel the no
 numbers of a patch leaves visible grain.
 """
 
+import copy
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 from diffusers import DDIMScheduler, UNet2DModel
 from torch import Tensor, nn
 
-from cropsynth.data.geometry import round_up, size_of
-from cropsynth.data.types import Array, Pixels
-from cropsynth.generators.base import Request
+from cropsynth.data.geometry import size_of
+from cropsynth.data.types import Pixels
+from cropsynth.generators.base import Regimen, Request, padded
 from cropsynth.generators.text import TEXT_WIDTH, embed_prompt
 from cropsynth.runs.device import device, inference, place, to_pixels, to_tensor
-from cropsynth.runs.weights import seeded
+from cropsynth.runs.training import Schedule
+from cropsynth.runs.weights import save_tensors, seeded
 
 PATCH = 4
 COMPONENTS = 3 * PATCH**2
@@ -29,6 +31,8 @@ WIDTHS = (64, 64, 96)
 MULTIPLE = PATCH * 2 ** (len(WIDTHS) - 1)
 CONTROL_WIDTH, TEXT_PLANES = 13, 2
 STEPS_FROM_NOISE = 10
+REGIMEN = Regimen(crop=64, batch=16, schedule=Schedule(700, 2e-3, 0.0), validation_crops=8)
+WEIGHTS = "generator.safetensors"
 # Repainting runs the last 2 of 12 steps: enough noise to melt a seam, too little to move an object.
 REPAINT_SCHEDULE, REPAINT_STEPS = 12, 2
 
@@ -75,7 +79,7 @@ class Denoiser(nn.Module):
     def fit_statistics(self, images: Sequence[Pixels], prompts: Sequence[str]) -> None:
         """Find the patches' components, and what the prompts share: only differences matter."""
         self.text_mean.copy_(torch.stack([embed_prompt(prompt) for prompt in prompts]).mean(0))
-        patches = [F.pixel_unshuffle(to_tensor([_padded(i)]) * 2 - 1, PATCH) for i in images]
+        patches = [F.pixel_unshuffle(to_tensor([padded(i, MULTIPLE)]) * 2 - 1, PATCH) for i in images]
         rows = torch.cat([patch[0].flatten(1) for patch in patches], 1).cpu().double()
         variance, basis = torch.linalg.eigh(rows.cov())
         self.mean.copy_(rows.mean(1).view_as(self.mean))
@@ -139,6 +143,12 @@ class Compact:
             clip_sample=False,
         )
 
+    def regimen(self, stage: int, processes: int) -> Regimen:
+        return REGIMEN
+
+    def save(self, folder: Path) -> None:
+        save_tensors(folder / WEIGHTS, self.network.state_dict())
+
     def loss(self, network: Any, batch: Sequence[Request], random: np.random.Generator) -> Tensor:
         clean = self._encode(batch)
         # One time from each equal part of the schedule, which steadies a small batch.
@@ -154,42 +164,30 @@ class Compact:
     def paint(self, batch: Sequence[Request], seed: int) -> list[Pixels]:
         """DDIM (Song et al. 2021), from noise or, as in SDEdit (Meng et al. 2022), from a draft."""
         random = np.random.default_rng(seed)
-        width, height = size_of(batch[0].control)
         from_draft = batch[0].image is not None
-        self.scheduler.set_timesteps(REPAINT_SCHEDULE if from_draft else STEPS_FROM_NOISE)
-        times = self.scheduler.timesteps[-REPAINT_STEPS if from_draft else 0 :]
+        scheduler = copy.copy(self.scheduler)  # Threads paint at the same time.
+        scheduler.set_timesteps(REPAINT_SCHEDULE if from_draft else STEPS_FROM_NOISE)
+        times = scheduler.timesteps[-REPAINT_STEPS if from_draft else 0 :]
         with inference():
             conditions = _conditions(batch)
             start = self._encode(batch)
             noisy = _noise(start, random)
             if from_draft:
-                noisy = self.scheduler.add_noise(start, noisy, times[0])
+                noisy = scheduler.add_noise(start, noisy, times[0])
             for time in times:
                 now = time.expand(len(batch)).to(device())
                 guess = self.denoiser(noisy, now, self._signal(now), *conditions)
-                noisy = self.scheduler.step(guess, time, noisy).prev_sample
-            painted = to_pixels(self.denoiser.decode(noisy)[..., :height, :width])
-        return [
-            new
-            if request.image is None or request.mask is None
-            else cv2.blendLinear(new, request.image, request.mask, 1 - request.mask)
-            for new, request in zip(painted, batch, strict=True)
-        ]
+                noisy = scheduler.step(guess, time, noisy).prev_sample
+            return list(map(Request.finish, batch, to_pixels(self.denoiser.decode(noisy))))
 
     def _encode(self, batch: Sequence[Request]) -> Tensor:
         """The requests' images as patches; for a request without one, just the right shape."""
         images = [r.control if r.image is None else r.image for r in batch]
-        return self.denoiser.encode(to_tensor([_padded(image) for image in images]))
+        return self.denoiser.encode(to_tensor([padded(image, MULTIPLE) for image in images]))
 
     def _signal(self, time: Tensor) -> Tensor:
         signal: Tensor = self.scheduler.alphas_cumprod.to(device())[time]
         return signal.view(-1, 1, 1, 1)
-
-
-def _padded(pixels: Array) -> Array:
-    width, height = size_of(pixels)
-    right, bottom = np.subtract(round_up((width, height), MULTIPLE), (width, height)).tolist()
-    return cv2.copyMakeBorder(pixels, 0, bottom, 0, right, cv2.BORDER_REFLECT)
 
 
 def _noise(like: Tensor, random: np.random.Generator) -> Tensor:
@@ -200,7 +198,7 @@ def _noise(like: Tensor, random: np.random.Generator) -> Tensor:
 
 def _conditions(batch: Sequence[Request]) -> tuple[Tensor, Tensor, Tensor]:
     """Control images, each row's height in the frame (a crop cannot show it), and prompts."""
-    control = to_tensor([_padded(request.control) for request in batch])
+    control = to_tensor([padded(request.control, MULTIPLE) for request in batch])
     places = (torch.arange(control.shape[2] // PATCH) + 0.5) * PATCH / len(batch[0].control)
     rows = torch.stack([top + (bottom - top) * places for top, bottom in (r.rows for r in batch)])
     text = torch.stack([embed_prompt(request.prompt) for request in batch])

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from cropsynth.data import augment, geometry
-from cropsynth.data.types import Array, Objects, Pixels, Sample
+from cropsynth.data.shapes import cut, occlude, refit
+from cropsynth.data.types import Array, Dataset, Objects, Pixels, Sample
 from cropsynth.generators.patches import MARGIN, paste, surroundings
 
 MOST_COVERED = 0.35
@@ -35,20 +36,19 @@ class Backdrop:
 @dataclass(frozen=True, eq=False)
 class _Donor:
     sample: Sample
-    box: Array
-    score: float
+    one: Objects
     surroundings: Array
 
 
 class Drafter:
     """Makes drafts whose longer side is `side`."""
 
-    def __init__(self, backdrops: Sequence[Backdrop], source: Sequence[Sample], side: int) -> None:
-        self.backdrops, self.side = backdrops, side
-        self._load = lru_cache(256)(lambda sample: augment.load_fitted(sample, side))
-        self._donors = self._find_donors([backdrop.frame for backdrop in backdrops])
+    def __init__(self, backdrops: Sequence[Backdrop], source: Dataset, side: int) -> None:
+        self.backdrops, self.side, self._flip_idx = backdrops, side, source.flip_idx
+        self._load = lru_cache(augment.cache_size(side))(lambda sample: augment.load_fitted(sample, side))
+        self._donors = self._find_donors(list(dict.fromkeys(b.frame for b in backdrops)))
         # Source objects stand in for a class of which the teacher found nothing.
-        lacking = [s for s in source if set(s.objects.classes.tolist()) - self._donors.keys()]
+        lacking = [s for s in source.samples if set(s.objects.classes.tolist()) - self._donors.keys()]
         self._donors = self._find_donors(lacking) | self._donors
 
     def draft(self, backdrop: Backdrop, layout: Objects, random: np.random.Generator) -> Draft:
@@ -58,37 +58,33 @@ class Drafter:
         doubtful = geometry.rescale(backdrop.doubtful, backdrop.frame.size, size)
         if random.random() < 0.5:
             pixels = cv2.flip(pixels, 1)
-            objects, doubtful = (geometry.mirror(o, size[0]) for o in (objects, doubtful))
+            objects, doubtful = (geometry.mirror(o, size[0], self._flip_idx) for o in (objects, doubtful))
         canvas, seams = _erase(pixels, doubtful, objects, random)
 
         for index in random.permutation(len(layout)):
             if (label := int(layout.classes[index])) not in self._donors:
                 continue
-            donor = self._choose(label, canvas, layout.boxes[index], random)
-            sides = donor.box[2:] - donor.box[:2]
+            donor = self._choose(label, canvas, layout[[index]], random)
+            sides, mirrored = donor.one.sizes[0], random.random() < 0.5
             zoom = np.sqrt(layout.areas[index] / sides.prod()).clip(1 / MOST_STRETCH, MOST_STRETCH)
             box = np.tile(layout.centres[index], 2) + np.hstack([-sides, sides]) * zoom / 2
-            new = geometry.clip(Objects.of([box], [label], scores=[donor.score]), size, least=0.6)
+            new = cut(refit(donor.one, box, mirrored, self._flip_idx), size, least=0.6)
             if len(new) and not _hides(new, objects):
-                paste(
-                    canvas,
-                    seams,
-                    box,
-                    self._load(donor.sample)[0],
-                    donor.box,
-                    random.random() < 0.5,
-                )
-                objects = Objects.join([objects, new])
+                origin = self._load(donor.sample)[0], donor.one.boxes[0]
+                cover = paste(canvas, seams, box, *origin, mirrored, new.polygons[0])
+                objects = Objects.join([occlude(objects, *cover), new])
         return Draft(canvas, objects, seams)
 
     def _choose(
-        self, label: int, canvas: Pixels, box: Array, random: np.random.Generator
+        self, label: int, canvas: Pixels, wanted: Objects, random: np.random.Generator
     ) -> _Donor:
-        """Of a few objects of the class, the one that best fits `box` in shape and surroundings."""
-        around, donors = surroundings(canvas, box), self._donors[label]
+        """Of a few objects of the class, the one that best fits in shape and surroundings."""
+        around, donors = surroundings(canvas, wanted.boxes[0]), self._donors[label]
+        nodes = np.count_nonzero(wanted.keypoints[..., 2])
 
         def misfit(donor: _Donor) -> float:
-            shape = np.abs(np.log((donor.box[2:] - donor.box[:2]) / (box[2:] - box[:2]))).sum()
+            shape = np.abs(np.log(donor.one.sizes / wanted.sizes)).sum()
+            shape += 0.2 * abs(np.count_nonzero(donor.one.keypoints[..., 2]) - nodes)
             return float(shape + 4 * np.abs(donor.surroundings - around).mean())
 
         few: list[int] = random.integers(len(donors), size=DONOR_CHOICES).tolist()
@@ -107,14 +103,14 @@ class Drafter:
             far_edge = np.subtract(geometry.size_of(pixels), 1)
             whole = np.all((objects.boxes[:, :2] > 1) & (objects.boxes[:, 2:] < far_edge), axis=1)
             for i, box in enumerate(objects.boxes):
-                donor = _Donor(sample, box, objects.scores[i], surroundings(pixels, box))
+                donor = _Donor(sample, objects[[i]], surroundings(pixels, box))
                 entry = (whole[i] and shared[i] < 0.2, donor)
                 found.setdefault(int(objects.classes[i]), []).append(entry)
         donors = {}
         for label, entries in found.items():
             usable = [donor for alone, donor in entries if alone] or [donor for _, donor in entries]
-            least = np.median([donor.score for donor in usable])
-            donors[label] = [donor for donor in usable if donor.score >= least]
+            least = np.median([donor.one.scores for donor in usable])
+            donors[label] = [donor for donor in usable if donor.one.scores[0] >= least]
         return donors
 
 

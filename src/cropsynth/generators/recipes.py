@@ -6,13 +6,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from cropsynth.data import augment
-from cropsynth.data.types import Dataset, Objects, Pixels
+from cropsynth.data import augment, geometry
+from cropsynth.data.types import Objects, Pixels
 from cropsynth.generators.base import Generator, Request
-from cropsynth.generators.drafts import Drafter
-from cropsynth.generators.stages import Domain
+from cropsynth.generators.drafts import Draft, Drafter
+from cropsynth.generators.examples import Domain
 from cropsynth.layouts.control import plot_layout
-from cropsynth.layouts.vary import vary_layout
+from cropsynth.layouts.vary import Layouts
+
+TILE, TILE_OVERLAP = 1024, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,19 +25,19 @@ class Candidate:
     objects: Objects
     control: Pixels
     backdrop: str | None = None
-    """The name of the target frame that its draft started from."""
+    """The name of the image that its draft started from."""
 
 
 Propose: TypeAlias = Callable[[int, int], Candidate]
 """From the number of a try and its seed to a candidate."""
 
 
-def from_noise(generator: Generator, source: Dataset, target: Domain, scale: float) -> Propose:
+def from_noise(generator: Generator, layouts: Layouts, target: Domain, scale: float) -> Propose:
     """`paper`: paint a layout from noise, under the target's prompt."""
 
     def propose(number: int, seed: int) -> Candidate:
         size = augment.fitted(target.samples[number % len(target.samples)].size, target.side)
-        layout = vary_layout(source.samples, size, scale, np.random.default_rng(seed))
+        layout = layouts.draw(size, scale, np.random.default_rng(seed))
         control = plot_layout(layout, size)
         return Candidate(
             generator.paint([Request(control, target.prompt)], seed)[0], layout, control
@@ -45,7 +47,7 @@ def from_noise(generator: Generator, source: Dataset, target: Domain, scale: flo
 
 
 def from_drafts(
-    generator: Generator | None, drafter: Drafter, source: Dataset, prompt: str, scale: float
+    generator: Generator | None, drafter: Drafter, layouts: Layouts, prompt: str, scale: float
 ) -> Propose:
     """`guided`: repaint the seams of a draft. Without a generator, give the draft itself."""
 
@@ -53,11 +55,23 @@ def from_drafts(
         random = np.random.default_rng(seed)
         backdrop = drafter.backdrops[number % len(drafter.backdrops)]
         size = augment.fitted(backdrop.frame.size, drafter.side)
-        draft = drafter.draft(backdrop, vary_layout(source.samples, size, scale, random), random)
-        pixels, control = draft.pixels, plot_layout(draft.objects, size)
-        if generator and draft.seams.any():
-            request = Request(control, prompt, image=pixels, mask=draft.seams)
-            pixels = generator.paint([request], seed)[0]
+        draft = drafter.draft(backdrop, layouts.draw(size, scale, random), random)
+        control = plot_layout(draft.objects, size)
+        pixels = _repaint(generator, draft, control, prompt, seed) if generator else draft.pixels
         return Candidate(pixels, draft.objects, control, backdrop.frame.path.name)
 
     return propose
+
+
+def _repaint(generator: Generator, draft: Draft, control: Pixels, prompt: str, seed: int) -> Pixels:
+    """Tile by tile, so that memory does not grow with the frame."""
+    pixels, size = draft.pixels.copy(), geometry.size_of(control)
+    for tile, core in geometry.tiles(size, TILE, TILE_OVERLAP):
+        part, own = geometry.window(tile, size), geometry.window(core, size)
+        if draft.seams[own].any():
+            rows = (tile[1] / size[1], tile[3] / size[1])
+            request = Request(control[part], prompt, rows, draft.pixels[part], draft.seams[part])
+            (painted,) = generator.paint([request], seed)
+            inner = core - np.tile(tile[:2], 2)
+            pixels[own] = painted[geometry.window(inner, geometry.size_of(painted))]
+    return pixels

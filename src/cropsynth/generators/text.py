@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from cropsynth.errors import CropsynthError
-from cropsynth.runs.weights import fetch
+from cropsynth.runs.weights import model_files
 
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
@@ -22,7 +22,7 @@ def embed_prompt(prompt: str) -> Tensor:
 
     disable_progress_bar()
     # Without its tokenizer.json, transformers would read every word as unknown and say nothing.
-    folder = [fetch(TEXT_ENCODER, file) for file in FILES][-1].parent
+    folder = model_files(TEXT_ENCODER, FILES)
     tokens = AutoTokenizer.from_pretrained(folder)(prompt, return_tensors="pt", verbose=False)
     if (length := tokens["input_ids"].shape[1]) > MOST_TOKENS:
         raise CropsynthError(f"the prompt has {length} tokens; the limit is {MOST_TOKENS}")

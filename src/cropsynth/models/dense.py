@@ -106,16 +106,34 @@ def read_map(maps: Tensor, stride: int) -> Tensor:
 
 
 def find_objects(cells: Tensor) -> Objects:
-    """One box for each object, best first, from what `read_map` gives.
+    """One box for each object, best first, from what `read_map` gives."""
+    return suppress(cells[4:].flatten(1), cells[:4].flatten(1).T)[0]
+
+
+def suppress(scores: Tensor, boxes: Tensor) -> tuple[Objects, Tensor]:
+    """The objects among scores (classes, C) and boxes (C, 4), best first, and the cell of each.
 
     Suppression picks the objects, and the boxes that overlap each one vote on its edges.
     """
-    boxes, scores = cells[:4].flatten(1).T, cells[4:].flatten()
+    boxes, scores = boxes.float().cpu(), scores.float().cpu().flatten()
     scores, index = scores.topk(min(MOST_CANDIDATES, len(scores)))
     scores, index = scores[scores > LOWEST_SCORE], index[scores > LOWEST_SCORE]
-    boxes, classes = boxes[index % len(boxes)], index // len(boxes)
+    cells, classes = index % len(boxes), index // len(boxes)
+    solid = (boxes[cells, 2:] > boxes[cells, :2]).all(1)
+    cells, classes, scores = cells[solid], classes[solid], scores[solid]
+    boxes = boxes[cells]
     kept = batched_nms(boxes, scores, classes, NMS_IOU)[:MOST_OBJECTS]
     overlap = box_iou(boxes[kept], boxes) * (classes[kept, None] == classes)
     votes = (overlap > VOTE_IOU) * overlap * scores.square()
-    voted = votes @ boxes / votes.sum(1, keepdim=True)
-    return Objects.of(voted.numpy(), classes[kept].numpy(), scores=scores[kept].numpy())
+    voted = votes.double() @ boxes.double() / votes.sum(1, keepdim=True)  # Not in bfloat16.
+    found = Objects.of(voted.numpy(), classes[kept].numpy(), scores=scores[kept].numpy())
+    return found, cells[kept]
+
+
+def merge(tiles: Sequence[Objects]) -> Objects:
+    """The objects of all tiles, best first. One on a border may have been found twice."""
+    found = Objects.join(tiles)
+    if len(tiles) == 1:
+        return found
+    boxes, scores, classes = map(torch.from_numpy, (found.boxes, found.scores, found.classes))
+    return found[batched_nms(boxes, scores, classes, NMS_IOU).numpy()]

@@ -1,4 +1,4 @@
-"""The default detector: ResNet-18, a small feature pyramid and a dense head."""
+"""A trained detector: a network for boxes and, for keypoints or masks, a second one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,74 +6,89 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch.nn.functional as F
-from torch import Tensor, nn
 
 from cropsynth.data import augment, geometry
 from cropsynth.data.files import read_json, write_json
 from cropsynth.data.images import read_image
-from cropsynth.data.types import Dataset, Objects, Pixels
-from cropsynth.models import dense
+from cropsynth.data.shapes import cut
+from cropsynth.data.types import Dataset, Objects, Pixels, Task
+from cropsynth.models import dense, paper_networks, shape_networks
+from cropsynth.models.boxes import MULTIPLE, BoxNetwork, CentreNetwork
+from cropsynth.models.shaper import Shaper, map_count
 from cropsynth.runs.device import inference, place, to_tensor
+from cropsynth.runs.executors import Threads
 from cropsynth.runs.progress import progress
-from cropsynth.runs.training import Schedule, fit
-from cropsynth.runs.weights import Normalise, load_tensors, save_tensors, seeded, timm_model
+from cropsynth.runs.weights import Origin, load_tensors, save_tensors
 
-BACKBONE = "resnet18.a1_in1k"
-STRIDE, MULTIPLE, WIDTH = 8, 32, 64
-OBJECT_PIXELS, SIDE_LIMITS = 40, (160, 2048)
-CROP, BATCH, STEPS, RATE = 160, 16, 500, 3e-3
-ZOOM_RANGE, COLOUR_JITTER = 0.35, 0.6
-
-
-class DetectorNetwork(nn.Module):
-    """Images (B, 3, H, W) from 0 to 1, sides in multiples of 32, to maps as in `dense`."""
-
-    def __init__(self, backbone: str, classes: int, *, pretrained: bool) -> None:
-        super().__init__()
-        self.normalise = Normalise()
-        self.backbone = timm_model(
-            backbone, pretrained=pretrained, features_only=True, out_indices=(2, 3, 4)
-        )
-        # The first layers cost the most to train and have the least to learn.
-        for layer in (self.backbone.conv1, self.backbone.bn1, self.backbone.layer1):
-            layer.requires_grad_(False)
-        channels = self.backbone.feature_info.channels()
-        self.laterals = nn.ModuleList(dense.conv_block(count, WIDTH, 1) for count in channels)
-        self.blend = dense.conv_block(WIDTH, WIDTH)
-        self.head = nn.Sequential(
-            dense.conv_block(WIDTH, WIDTH),
-            dense.conv_block(WIDTH, WIDTH),
-            dense.output_layer(WIDTH, classes),
-        )
-
-    def forward(self, images: Tensor) -> Tensor:
-        features = self.backbone(self.normalise(images))
-        fine, middle, coarse = (f(x) for f, x in zip(self.laterals, features, strict=True))
-        middle = self.blend(middle + F.interpolate(coarse, scale_factor=2))
-        maps: Tensor = self.head(fine + F.interpolate(middle, scale_factor=2))
-        return maps
+BOX_NETWORKS: dict[str, Any] = {
+    "yolov8": paper_networks.Yolo,
+    "yolov8-pose": paper_networks.YoloPose,
+    "efficientdet": paper_networks.EfficientDet,
+    "detr": paper_networks.Detr,
+}
+SHAPE_NETWORKS: dict[str, Any] = {
+    "hrnet": shape_networks.HRNetShapes,
+    "vitpose": shape_networks.ViTPoseShapes,
+}
+TILE_OVERLAP = 128
+LEAST_SHAPED_SCORE, MOST_SHAPED = 0.05, 300
 
 
 @dataclass(frozen=True)
 class Detector:
-    network: DetectorNetwork
-    names: list[str]
+    model: str
+    task: Task
+    labels: Dataset
+    """Without samples: the names of classes and keypoints."""
     side: int
     """The longer side that images are resized to."""
+    network: BoxNetwork
+    shaper: Shaper | None
+    origin: Origin
+
+    @classmethod
+    def build(cls, model: str, task: Task, labels: Dataset, side: int, origin: Origin) -> "Detector":
+        """`origin` is that of the network that `model` names. The other part is the default."""
+        count = len(labels.keypoint_names)
+        usual = Origin(pretrained=not origin.stored)
+        boxes = BOX_NETWORKS.get(model, CentreNetwork)
+        network = boxes(len(labels.names), count, usual if model in SHAPE_NETWORKS else origin)
+        shaper = None
+        if task != "boxes" and model != "yolov8-pose":
+            shapes = SHAPE_NETWORKS.get(model, shape_networks.ResNetShapes)
+            shaper = Shaper(shapes(map_count(count), usual if model in BOX_NETWORKS else origin))
+        return cls(model, task, labels.with_samples([]), side, network, shaper, origin)
 
     @classmethod
     def load(cls, folder: Path) -> "Detector":
         card = read_json(folder / "model.json")
-        network = DetectorNetwork(card["backbone"], len(card["names"]), pretrained=False)
-        network.load_state_dict(load_tensors(folder / "model.safetensors"))
-        place(network)
-        return cls(network, card["names"], card["side"])
+        labels = Dataset([], card["names"], card.get("keypoint_names", []), card.get("flip_idx", []))
+        origin = Origin(False, card.get("weights"), stored=True, config=card.get("config"))
+        detector = cls.build(card.get("model", "default"), card["task"], labels, card["side"], origin)
+        for file, network in detector._parts().items():
+            network.load_state_dict(load_tensors(folder / file))
+            place(network)
+        return detector
+
+    def save(self, folder: Path) -> None:
+        card = {"task": self.task, "model": self.model, "names": self.labels.names, "side": self.side}
+        card |= {"keypoint_names": self.labels.keypoint_names, "flip_idx": self.labels.flip_idx}
+        if self.model == "hrnet":
+            card["weights"] = self.origin.weights  # A timm name, which is also the architecture.
+        for file, network in self._parts().items():
+            save_tensors(folder / file, network.state_dict())
+            if config := getattr(getattr(network, "model", None), "config", None):
+                card["config"] = config.to_diff_dict()
+        write_json(folder / "model.json", card)
+
+    def _parts(self) -> dict[str, Any]:
+        shapes = {"shapes.safetensors": self.shaper.network} if self.shaper else {}
+        return {"model.safetensors": self.network, **shapes}
 
     def prepare(self, pixels: Pixels) -> Pixels:
         """Resize in two steps, as training does. One step is sharper, which shrinks the boxes."""
         size = geometry.size_of(pixels)
-        pixels = geometry.resize(pixels, augment.fitted(size, min(_stored(self.side), max(size))))
+        pixels = geometry.resize(pixels, augment.fitted(size, min(stored_side(self.side), max(size))))
         small = augment.fitted(size, self.side)
         return geometry.pad(geometry.resize(pixels, small), geometry.round_up(small, MULTIPLE))
 
@@ -82,52 +97,33 @@ class Detector:
         return {
             "side": str(self.side),
             "preprocessing": f"Shrink the upright RGB picture to a longer side of at most "
-            f"{_stored(self.side)} by area averaging, resize it to a longer side of {self.side} "
+            f"{stored_side(self.side)} by area averaging, resize it to a longer side of {self.side} "
             f"bilinearly, and pad it right and down with 114 to multiples of {MULTIPLE}.",
             "postprocessing": f"Suppress boxes of one class above an IoU of {dense.NMS_IOU}.",
         }
 
     def detect(self, pixels: Pixels) -> Objects:
-        size = geometry.size_of(pixels)
-        small = augment.fitted(size, self.side)
-        with inference():
-            maps = self.network(to_tensor([self.prepare(pixels)]))
-        found = dense.find_objects(dense.read_map(maps, STRIDE))
-        return geometry.clip(geometry.rescale(found, small, size), size)
+        size, prepared, network = geometry.size_of(pixels), self.prepare(pixels), self.network
+        parts = []
+        for tile, core in geometry.tiles(geometry.size_of(prepared), network.tile, TILE_OVERLAP):
+            part = prepared[geometry.window(tile, geometry.size_of(prepared))]
+            if network.only_tiles:
+                part = geometry.pad(part, (network.tile, network.tile))
+            with inference():
+                found = geometry.move(network.find(to_tensor([part])), shift=tile[:2])
+            parts.append(found[((core[:2] <= found.centres) & (found.centres < core[2:])).all(1)])
+        found = dense.merge(parts)
+        found = cut(geometry.rescale(found, augment.fitted(size, self.side), size), size)
+        if not self.shaper:
+            return found
+        order = np.flatnonzero(found.scores >= LEAST_SHAPED_SCORE)[: MOST_SHAPED * len(parts)]
+        return self.shaper.add(pixels, found[order])
 
     def detect_files(self, paths: Sequence[Path]) -> list[Objects]:
-        return [self.detect(read_image(path)) for path in progress(paths, "detecting")]
+        found = Threads().map(lambda: lambda path: self.detect(read_image(path)), paths)
+        return list(progress(found, "detecting", len(paths)))
 
 
-def _stored(side: int) -> int:
+def stored_side(side: int) -> int:
     """The longer side at which images wait to be cropped: larger, so that crops can zoom in."""
     return round(side * 1.2)
-
-
-def train_detector(dataset: Dataset, folder: Path, *, seed: int, effort: float) -> None:
-    """Train for a fixed number of steps, whatever the dataset's size, and save into `folder`.
-
-    The last weights are kept. The learning rate has reached zero by then, and held-out source or
-    generated images would say little about the target.
-    """
-    side = augment.working_side(augment.relative_side(dataset.samples), OBJECT_PIXELS, SIDE_LIMITS)
-    load = augment.cached_loader(dataset.samples, _stored(side))
-    with seeded(seed):
-        network = DetectorNetwork(BACKBONE, len(dataset.names), pretrained=True)
-
-    def loss(model: Any, random: np.random.Generator) -> Tensor:
-        crops, targets = [], []
-        for index in random.integers(len(dataset), size=BATCH).tolist():
-            pixels, objects = load(index)
-            zoom = side / max(pixels.shape) * np.exp(random.uniform(-ZOOM_RANGE, ZOOM_RANGE))
-            crop, objects = augment.random_crop(pixels, objects.boxes_only(), zoom, CROP, random)
-            crops.append(
-                augment.jitter_colour(augment.jitter_sharpness(crop, random), COLOUR_JITTER, random)
-            )
-            targets.append(dense.encode(objects, CROP // STRIDE, STRIDE, len(dataset.names)))
-        return dense.dense_loss(model(to_tensor(crops)), dense.stack(targets), STRIDE)
-
-    fit(network, loss, Schedule(STEPS, RATE).times(effort), folder, seed=seed, title="detector")
-    save_tensors(folder / "model.safetensors", network.state_dict())
-    card = {"task": "boxes", "backbone": BACKBONE, "names": dataset.names, "side": side}
-    write_json(folder / "model.json", card)

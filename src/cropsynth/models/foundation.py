@@ -19,24 +19,28 @@ PATCH = 14
 BLOCKS = (8, 11)
 WIDTH = 384 * len(BLOCKS)
 TILE_PATCHES = 26
-PATCHES_AT_ONCE = 2048
+PATCHES_AT_ONCE = {"cpu": 600, "mps": 4096, "cuda": 16_384}
+"""On a CPU, what stays in its cache."""
 
 
 @cache
-def _networks() -> tuple[Normalise, Any]:
+def networks() -> tuple[Normalise, Any]:
     network = timm_model(FOUNDATION, dynamic_img_size=True).requires_grad_(False).eval()
+    for block in network.blocks:
+        # The CPU's fused attention is the slower one in bfloat16, by a third of the whole network.
+        block.attn.fused_attn = (device().type, fast_dtype()) != ("cpu", torch.bfloat16)
     return Normalise().to(device()), network.to(device(), fast_dtype())
 
 
 def _batches(images: Tensor) -> list[Tensor]:
-    normalise, _ = _networks()
-    each = max(1, PATCHES_AT_ONCE * PATCH**2 // images[0, 0].numel())
+    normalise, _ = networks()
+    each = max(1, PATCHES_AT_ONCE[device().type] * PATCH**2 // images[0, 0].numel())
     return [normalise(batch).to(fast_dtype()) for batch in images.split(each)]
 
 
 def patch_features(images: Tensor) -> Tensor:
     """(B, WIDTH, H / 14, W / 14) for images (B, 3, H, W) whose sides are multiples of 14."""
-    _, network = _networks()
+    _, network = networks()
     options = {"indices": BLOCKS, "norm": True, "intermediates_only": True}
     parts = [torch.cat(network.forward_intermediates(b, **options), 1) for b in _batches(images)]
     return torch.cat(parts).contiguous(memory_format=torch.channels_last)
@@ -56,6 +60,6 @@ def tiled_features(pixels: Pixels) -> Tensor:
 
 def embeddings(images: Sequence[Pixels]) -> Tensor:
     """(B, 384) of length 1, on the CPU, for images of one size whose sides are multiples of 14."""
-    _, network = _networks()
+    _, network = networks()
     tokens = torch.cat([network(batch) for batch in _batches(to_tensor(images))])
     return F.normalize(tokens.float()).cpu()

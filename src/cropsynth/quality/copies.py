@@ -38,3 +38,15 @@ def find_copies(paths: Sequence[Path], originals: Sequence[Path]) -> dict[Path, 
             if row.max() > LEAST_CORRELATION:
                 copies[path] = originals[int(row.argmax()) % len(originals)]
     return copies
+
+
+def find_repeats(paths: Sequence[Path]) -> dict[Path, Path]:
+    """Those of `paths` that show an earlier one, each with the one that it shows."""
+    known, repeats = _signatures(paths), {}
+    table, mirrored = (x.reshape(len(paths), -1) for x in (known, known[..., ::-1]))
+    for start in range(0, len(paths), 256):
+        part, earlier = slice(start, start + 256), table[: start + 256].T
+        rows = np.tril(np.maximum(table[part] @ earlier, mirrored[part] @ earlier), start - 1)
+        for row in np.flatnonzero(rows.max(1) > LEAST_CORRELATION):
+            repeats[paths[start + row]] = paths[rows[row].argmax()]
+    return repeats

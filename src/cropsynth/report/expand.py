@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cropsynth.data.classes import Item
+from cropsynth.data.files import read_json
 from cropsynth.data.target import spread
 from cropsynth.report.page import Picture, picture, write_page
 from cropsynth.runs.folder import Run
@@ -28,6 +29,7 @@ def write_expand_report(
         rejected=[
             picture(i.path, f"{names[i.label]}: {why}") for i, why in spread(rejected, 2 * SHOWN)
         ],
+        quality=read_json(run.folder / "curation" / "quality.json"),
         mistake_count=len(mistakes),
         mistakes=[
             picture(item.path, f"{item.path.name}: {names[item.label]}, taken for {names[guess]}")

@@ -1,16 +1,22 @@
-"""Generated images on disk: `<name>.jpg`, `control/<name>.png` and a record in `<name>.json`."""
+"""Generated images on disk: `<name>.jpg`, a record in `<name>.json`, an embedding in `<name>.npy`
+and `control/<name>.png`."""
 
+import itertools
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from contextlib import closing
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cropsynth.data.files import read_json, write_json
+from cropsynth.data.files import read_json, replacing, write_json
 from cropsynth.data.images import image_size, write_image
-from cropsynth.data.types import Objects, Pixels, Sample
+from cropsynth.data.types import Array, Objects, Pixels, Sample
 from cropsynth.runs.progress import log, progress
+
+if TYPE_CHECKING:  # `review` reads candidates, and should not wait for PyTorch.
+    from cropsynth.runs.executors import Executor
 
 TRIES_EACH = 3
 HOPELESS_TRIES = 50
@@ -31,6 +37,19 @@ class Record:
     """How many labels the label check added."""
     rejected: str | None
     """The reason, if it was."""
+    nearest: str | None = None
+    """The name of that frame."""
+    doubt: float = 0.0
+    """How near it came to being rejected, which it is from 1."""
+    findings: str = ""
+    """Of the label check."""
+
+
+class Attempt(NamedTuple):
+    pixels: Pixels
+    control: Pixels
+    embedding: Array
+    record: Record
 
 
 @dataclass(frozen=True)
@@ -39,40 +58,52 @@ class Generated:
     control: Path
     record: Record
 
+    @property
+    def embedding(self) -> Array:
+        return np.asarray(np.load(self.sample.path.with_suffix(".npy")))
+
 
 def generate_until(
     count: int,
-    attempt: Callable[[int, int], tuple[Pixels, Pixels, Record]],
+    build: Callable[[], Callable[[tuple[int, int]], Attempt]],
+    repeats: Callable[[Array, list[Array]], bool] | None,
     folder: Path,
     seed: int,
+    executor: "Executor",
+    stem: str = "generated",
 ) -> None:
     """Try until `count` images pass or the tries run out. Tries that are on disk are not repeated.
 
-    `attempt(number, seed)` gives an image, its control image and its record.
+    What `build` returns makes an attempt from its number and seed. Attempts are judged and written
+    here, in order, so the result does not depend on the executor.
     """
-    accepted = 0
-    with progress(None, "generating", count) as bar:
-        for number in range(TRIES_EACH * count):
-            path = folder / f"generated_{number:06d}.json"
-            if not path.exists():
-                own_seed = int(np.random.default_rng([seed, number]).integers(2**31))
-                pixels, control, record = attempt(number, own_seed)
-                write_image(path.with_suffix(".jpg"), pixels)
-                write_image(_control(path), control)
-                write_json(path, asdict(record), indent=None)
-            if read_json(path)["rejected"] is None:
-                accepted += 1
+    earlier = read_generated(folder)
+    accepted = [image.embedding for image in earlier if not image.record.rejected]
+    tries = len(earlier)
+    seeds = (int(np.random.default_rng([seed, n]).integers(2**31)) for n in itertools.count(tries))
+    attempts = executor.map(build, zip(range(tries, TRIES_EACH * count), seeds, strict=False))
+    with closing(attempts), progress(None, "generating", count, len(accepted)) as bar:
+        while len(accepted) < count and tries < (TRIES_EACH * count if accepted else min(TRIES_EACH * count, HOPELESS_TRIES)):
+            pixels, control, embedding, record = next(attempts)
+            if repeats and not record.rejected and repeats(embedding, accepted):
+                record = replace(record, rejected="repeats an accepted image")
+            path = folder / f"{stem}_{tries:06d}.json"
+            write_image(path.with_suffix(".jpg"), pixels)
+            write_image(_control(path), control)
+            with replacing(path.with_suffix(".npy")) as temporary:
+                np.save(temporary, embedding)
+            write_json(path, asdict(record), indent=None)
+            tries += 1
+            if not record.rejected:
+                accepted.append(embedding)
                 bar.update()
-            if accepted == count:
-                return
-            if not accepted and number + 1 == HOPELESS_TRIES:
-                break
-    log.warning("only %d of %d tries passed selection; the report says why", accepted, number + 1)
+    if len(accepted) < count:
+        log.warning("only %d of %d tries passed selection; the report says why", len(accepted), tries)
 
 
 def read_generated(folder: Path) -> list[Generated]:
     generated = []
-    for path in sorted(folder.glob("generated_*.json")):
+    for path in sorted(folder.glob("generated*.json")):
         record, image = Record(**read_json(path)), path.with_suffix(".jpg")
         sample = Sample(image, image_size(image), Objects.of(**record.labels))
         generated.append(Generated(sample, _control(path), record))

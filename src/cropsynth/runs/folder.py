@@ -20,7 +20,7 @@ from cropsynth.data.types import PathArg
 from cropsynth.errors import CropsynthError
 from cropsynth.runs.progress import log
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Run:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._record = read_run(folder)
+        self._record = read_run(folder) | {"cropsynth_format": FORMAT}
         self._used: list[str] = []
 
     def step(self, place: str, needs: object, work: Callable[[Path], object]) -> Step:
@@ -78,6 +78,8 @@ class Run:
         return step
 
     def finish(self, metrics: Mapping[str, Any]) -> None:
+        self._record["used"] = list(dict.fromkeys(self._used))
+        self._save()
         write_json(self.folder / "metrics.json", metrics)
 
     def _clear(self, place: str) -> None:
@@ -111,10 +113,14 @@ def read_run(path: PathArg) -> dict[str, Any]:
     return record
 
 
+def finished_step(run: PathArg, place: str) -> Path:
+    if "seconds" not in read_run(run)["steps"].get(place, {}):
+        raise CropsynthError(f"{run}: has no {place} yet; repeat the command that made it to go on")
+    return existing(run) / place
+
+
 def model_folder(run: PathArg) -> Path:
-    if "seconds" not in read_run(run)["steps"].get("model", {}):
-        raise CropsynthError(f"{run}: has no model yet; repeat the command that made it to go on")
-    return existing(run) / "model"
+    return finished_step(run, "model")
 
 
 def check_out(out: PathArg, verb: str, inputs: Iterable[PathArg | None] = ()) -> Path:

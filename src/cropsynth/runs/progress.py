@@ -11,6 +11,12 @@ log = logging.getLogger("cropsynth")
 BAR = "{desc:<28.28} {percentage:3.0f}%|{bar:20}| {n}/{total}, {remaining} left ({elapsed})"
 
 
+def duration(seconds: float) -> str:
+    units = ((86_400, "days"), (3600, "hours"), (60, "minutes"))
+    size, unit = next((pair for pair in units if seconds >= 2 * pair[0]), (1, "seconds"))
+    return f"{seconds / size:.0f} {unit}"
+
+
 def progress(
     items: Iterable[Any] | None, what: str, total: int | None = None, initial: int = 0
 ) -> "tqdm[Any]":

@@ -4,6 +4,7 @@ import json
 import math
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from cropsynth.runs.device import autocast, device, place
 from cropsynth.runs.progress import progress
 from cropsynth.runs.weights import load_tensors, save_tensors, seeded
 
-CHECKPOINT_SECONDS = 15.0
+CHECKPOINT_SECONDS, SLOW_SAVE_SECONDS = 10.0, 0.5
 CURVE_POINTS = 50
 
 
@@ -31,13 +32,31 @@ class Schedule:
     rate: float
     weight_decay: float = 0.05
     validations: int = 4
+    validate_every: int | None = None
+    """Steps between validations, in place of their number."""
+    patience: int | None = None
+    """Stop after this many validations without a new best."""
+    constant: bool = False
+    """Keep the rate as it is throughout."""
+    clip: float = 5.0
+    parts: int = 1
+    """Batches whose gradients make one step. Processes share them out."""
+    float16: bool = False
+    """The loss is computed in float16, so small gradients must be scaled up."""
 
     def times(self, effort: float) -> "Schedule":
         return replace(self, steps=math.ceil(self.steps * effort))
 
     def rate_at(self, step: int) -> float:
+        if self.constant:
+            return self.rate
         warm = min(1.0, (step + 1) / (0.1 * self.steps))
         return self.rate * warm * (1 + math.cos(math.pi * step / self.steps)) / 2
+
+    def validates(self, step: int) -> bool:
+        if self.validate_every:
+            return (step + 1) % self.validate_every == 0 or step + 1 == self.steps
+        return self.ends_part(step, self.validations)
 
     def ends_part(self, step: int, parts: int) -> bool:
         """Whether `step` is the last of one of `parts` equal parts of the training."""
@@ -56,58 +75,70 @@ def fit(
 ) -> None:
     """Train `model` in place, and leave it in evaluation mode with its best weights.
 
-    `loss(model, random)` draws one batch and returns its loss. Every random number of a step
-    follows from the seed and the step's number, so a run that resumes from the checkpoint in
-    `folder` equals an unbroken one. `validate` returns an error, and the weights with the lowest
-    one win; without it, the last do. The curves go to `folder/curves.json`.
+    `loss(model, random)` draws one batch and returns its loss. Every random number of a batch
+    follows from the seed, the step and the part, so neither resuming from the checkpoint in
+    `folder` nor the number of processes changes the result. `validate` returns an error, and the
+    weights with the lowest one win; without it, the last do. Curves go to `folder/curves.json`.
     """
     accelerator = Accelerator(cpu=device().type == "cpu")
     place(model)
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
     adam = torch.optim.AdamW(trainable, weight_decay=schedule.weight_decay, fused=True)
-    wrapped, optimiser = accelerator.prepare(model, adam)
+    wrapped = accelerator.prepare(model)
 
     checkpoint = folder / "checkpoint.safetensors"
     state: dict[str, Any] = {"step": 0, "recent": [], "loss": [], "validation": []}
     best: dict[str, Tensor] = {}
     if checkpoint.exists():
         state, best = _restore(checkpoint, model, adam)
-    saved, first = time.monotonic(), state["step"]
+    scaler = torch.GradScaler(device().type, enabled=schedule.float16)
+    if "scaler" in state:
+        scaler.load_state_dict(state["scaler"])
+    own = range(accelerator.process_index, schedule.parts, accelerator.num_processes)
+    due, first = time.monotonic() + CHECKPOINT_SECONDS, state["step"]
     for step in progress(range(first, schedule.steps), title, schedule.steps, first):
-        random = np.random.default_rng([seed, step, accelerator.process_index])
         adam.param_groups[0]["lr"] = schedule.rate_at(step)
         if not model.training or step == first:
             model.train()
-        with seeded(int(random.integers(2**63))), autocast():
-            value = loss(wrapped, random)
-        if not value.isfinite():
-            raise CropsynthError(f"{title}: the loss is not a number at step {step}")
-        accelerator.backward(value)
-        accelerator.clip_grad_norm_(trainable, 5.0)
-        optimiser.step()
-        optimiser.zero_grad()
+        for part in own:
+            random = np.random.default_rng([seed, step, part])
+            with nullcontext() if part == own[-1] else accelerator.no_sync(wrapped):
+                with seeded(int(random.integers(2**63))), autocast():
+                    value = loss(wrapped, random)
+                if not value.isfinite():
+                    raise CropsynthError(f"{title}: the loss is not a number at step {step}")
+                accelerator.backward(scaler.scale(value / len(own)))
+            state["recent"].append(value.item())
+        scaler.unscale_(adam)
+        nn.utils.clip_grad_norm_(trainable, schedule.clip)
+        scaler.step(adam)
+        scaler.update()
+        adam.zero_grad()
 
-        state["step"] = step + 1
-        state["recent"].append(value.item())
-        if schedule.ends_part(step, CURVE_POINTS):
+        state["step"], state["scaler"] = step + 1, scaler.state_dict()
+        if schedule.ends_part(step, CURVE_POINTS) or schedule.validates(step):
             state["loss"].append([step + 1, float(np.mean(state["recent"]))])
             state["recent"] = []
-        if validate and schedule.ends_part(step, schedule.validations):
+        if validate and schedule.validates(step):
             model.eval()
-            error = validate()
+            error = accelerator.reduce(torch.tensor(validate(), device=device()), "mean").item()
             if all(error <= earlier for _, earlier in state["validation"]):
-                best = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+                best = {name: tensor.to("cpu", copy=True) for name, tensor in model.state_dict().items()}
                 state["kept"] = step + 1
             state["validation"].append([step + 1, error])
-        if accelerator.is_main_process and time.monotonic() - saved > CHECKPOINT_SECONDS:
+            if sum(at > state["kept"] for at, _ in state["validation"]) == schedule.patience:
+                break
+        if accelerator.is_main_process and (now := time.monotonic()) > due:
             _store(checkpoint, model, adam, state, best)
-            saved = time.monotonic()
+            # A large model's checkpoint has gigabytes. Saving gets a twentieth of the time at most.
+            due = now + CHECKPOINT_SECONDS * max(1, (time.monotonic() - now) / SLOW_SAVE_SECONDS)
 
     if best:
         model.load_state_dict(best)
     model.eval()
-    write_curves(folder, state["loss"], state["validation"], state.get("kept", schedule.steps))
-    checkpoint.unlink(missing_ok=True)
+    if accelerator.is_main_process:
+        write_curves(folder, state["loss"], state["validation"], state.get("kept", schedule.steps))
+        checkpoint.unlink(missing_ok=True)
 
 
 def write_curves(

@@ -1,7 +1,8 @@
 """Fetching pretrained networks, and storing our own. All weights are safetensors."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,43 @@ def timm_model(name: str, *, pretrained: bool = True, **options: Any) -> Any:
     return timm.create_model(name, pretrained=pretrained, **options)
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Where a network's first weights come from."""
+
+    pretrained: bool = True
+    weights: str | None = None
+    """A name or path in place of the usual one."""
+    stored: bool = False
+    """It is about to be loaded from a run, so nothing may be fetched."""
+    config: dict[str, Any] | None = None
+    """The stored architecture of a transformers model."""
+
+
+def transformers_model(kind: Any, usual: str, origin: Origin, outputs: int) -> Any:
+    """A model of class `kind`, with a new last layer for `outputs` labels."""
+    from transformers.utils import logging
+
+    if not origin.pretrained:
+        config = kind.config_class.from_dict(origin.config or {})
+        config.num_labels = outputs
+        return kind(config)
+    folder = model_files(origin.weights or usual, ("config.json", "model.safetensors"))
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()  # It would list the last layer as a problem.
+    with blame(folder, OSError, ValueError):
+        return kind.from_pretrained(
+            folder, num_labels=outputs, ignore_mismatched_sizes=True, use_safetensors=True
+        )
+
+
+def model_files(name: str, files: Sequence[str]) -> Path:
+    """The folder `name`, or that of the hub model `name` once it holds `files`."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return folder
+    return [fetch(name, file) for file in files][-1].parents[files[-1].count("/")]
+
+
 class Normalise(nn.Module):
     """From pixels between 0 and 1 to what a pretrained network expects."""
 
@@ -59,7 +97,8 @@ class Normalise(nn.Module):
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Make initial weights repeatable without disturbing the caller's random numbers."""
-    with torch.random.fork_rng(devices=[]):
+    cards = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    with torch.random.fork_rng(devices=cards):
         torch.manual_seed(seed)
         yield
 

@@ -1,30 +1,86 @@
-"""The label check: do the objects in a generated image agree with its labels?"""
+"""The label check: do the objects in an image agree with its labels?"""
+
+from dataclasses import dataclass
+
+import numpy as np
 
 from cropsynth.data import geometry
-from cropsynth.data.types import Objects, Pixels
-from cropsynth.teacher.labelling import DOUBTFUL_SHARE, Teacher
+from cropsynth.data.masks import fill
+from cropsynth.data.types import Array, Objects, Pixels
+from cropsynth.evaluation.detection import OKS_CONSTANT
+from cropsynth.teacher.labelling import Teacher
 
-MATCH_IOU = 0.4
-MOST_UNSEEN_SHARE = 0.2
-MOST_ADDED_SHARE = 0.3
+SEEN_SHARE = 0.5
+"""Of the threshold: a score from which the teacher sees something, if not surely."""
+MATCH_IOU, NEAR_IOU = 0.45, 0.15
+LEAST_SHAPE_AGREEMENT = 0.4
+MOST_DOUBT = 0.25
 
 
-def check_labels(teacher: Teacher, pixels: Pixels, labels: Objects) -> tuple[Objects, str | None]:
-    """The repaired labels, and the reason to reject the image if there is one."""
-    return compare(teacher.head.detect(pixels, teacher.side), labels, teacher.threshold)
+@dataclass(frozen=True)
+class Verdict:
+    labels: Objects
+    """With a label added for each confident object that had none."""
+    faults: dict[str, int]
+    doubt: float
+    """The share of the objects that have a fault."""
+
+    @property
+    def findings(self) -> str:
+        return "; ".join(f"{fault}: {count}" for fault, count in self.faults.items())
+
+    @property
+    def objection(self) -> str | None:
+        """A few faults may stay: the teacher errs too."""
+        return self.findings if self.doubt > MOST_DOUBT else None
 
 
-def compare(found: Objects, labels: Objects, threshold: float) -> tuple[Objects, str | None]:
-    """A confident object without a label gets one. Too many of those, or too many labels in which
-    the teacher sees nothing, reject the image. A few may stay unseen: the teacher misses some."""
-    found = found[found.scores >= DOUBTFUL_SHARE * threshold]
-    agree = (geometry.iou(labels, found) > MATCH_IOU) & (labels.classes[:, None] == found.classes)
-    unseen = int((~agree.any(1)).sum())
-    if unseen > MOST_UNSEEN_SHARE * len(labels):
-        return labels, f"no object under {unseen} of {len(labels)} labels"
-    added = found[
-        (found.scores >= threshold) & ~agree.any(0) & (geometry.covered(found, labels) < 0.5)
-    ]
-    if len(added) > max(1, MOST_ADDED_SHARE * len(labels)):
-        return labels, f"{len(added)} objects without a label"
-    return Objects.join([labels, added]), None
+def check_labels(teacher: Teacher, pixels: Pixels, labels: Objects) -> Verdict:
+    found = teacher.head.detect(pixels, teacher.side)
+    misshapen = np.zeros(len(labels), bool)
+    if shaper := teacher.head.shaper:
+        read = [shaper.add(pixels, labels[[i]].boxes_only()) for i in range(len(labels))]
+        agreement = [shape_agreement(labels[[i]], other) for i, other in enumerate(read)]
+        misshapen = np.array(agreement) < LEAST_SHAPE_AGREEMENT
+    verdict = compare(teacher, found, labels, misshapen)
+    added = teacher.head.shape(pixels, verdict.labels[len(labels) :].boxes_only())
+    return Verdict(Objects.join([labels, added]), verdict.faults, verdict.doubt)
+
+
+def shape_agreement(label: Objects, found: Objects) -> float:
+    """For one object: the keypoint similarity of those that both have, or the masks' IoU."""
+    if not (label.keypoints[..., 2].any() or label.polygons[0]):
+        return 1.0
+    if not len(found):
+        return 0.0
+    if label.keypoints.size:
+        a, b = label.keypoints[0], found.keypoints[0]
+        squares = np.square(a[:, :2] - b[:, :2]).sum(1)[(a[:, 2] > 0) & (b[:, 2] > 0)]
+        similarity = np.exp(-squares / (2 * label.areas[0] * OKS_CONSTANT**2))
+        return float(similarity.mean()) if len(squares) else 0.0
+    corner, zoom = label.boxes[0, :2] - label.sizes[0] / 2, 32 / label.sizes[0]
+    a, b = (fill([(p - corner) * zoom for p in o.polygons[0]], (64, 64)) for o in (label, found))
+    return float((a & b).sum() / max((a | b).sum(), 1))
+
+
+def compare(teacher: Teacher, found: Objects, labels: Objects, misshapen: Array) -> Verdict:
+    """`found` is sorted by score. The added labels are only boxes."""
+    sure, found = teacher.confident(found), found[found.scores >= SEEN_SHARE * teacher.threshold]
+    overlap, same = geometry.iou(labels, found), labels.classes[:, None] == found.classes
+    own, other = (((overlap > MATCH_IOU) * k * found.scores).max(1, initial=0) for k in (same, ~same))
+    wrong = (other >= teacher.threshold) & (own < SEEN_SHARE * other)
+    unseen = (own == 0) & ~wrong
+    free = sure[geometry.iou(sure, labels).max(1, initial=0) <= MATCH_IOU]
+    near = geometry.iou(labels, free) > NEAR_IOU
+    shifted = unseen & near.any(1)
+    added = free[~near[shifted].any(0) & (geometry.covered(free, labels) < 0.5)]
+    counts = {
+        "no object under the label": (unseen & ~shifted).sum(),
+        "object without a label": len(added),
+        "shifted box": shifted.sum(),
+        "wrong class": wrong.sum(),
+        "misplaced keypoints or mask": (misshapen & ~unseen & ~wrong).sum(),
+    }
+    faults = {fault: int(count) for fault, count in counts.items() if count}
+    doubt = sum(faults.values()) / max(len(labels) + len(added), 1)
+    return Verdict(Objects.join([labels.boxes_only(), added]), faults, doubt)

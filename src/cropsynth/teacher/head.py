@@ -15,15 +15,18 @@ from torch import Tensor, nn
 from cropsynth.data import augment, geometry
 from cropsynth.data.types import Dataset, Objects, Pixels, Size
 from cropsynth.models import dense, foundation
+from cropsynth.models.shaper import Shaper
 from cropsynth.runs.device import device, fast_dtype, inference, place, to_tensor
+from cropsynth.runs.executors import Threads
 from cropsynth.runs.progress import progress
 from cropsynth.runs.training import Schedule, fit
 from cropsynth.runs.weights import load_tensors, save_tensors, seeded
+from cropsynth.teacher.shapes import load_shaper
 
 STRIDE = foundation.PATCH // 2
-OBJECT_PIXELS, SIDE_LIMITS = 34, (112, 2048)
+OBJECT_PIXELS, SIDE_LIMITS = 34, (224, 8192)
 CROP, CROPS, BATCH, STEPS, RATE = 224, 800, 16, 600, 4e-3
-ZOOM_RANGE = 0.55
+ZOOM_RANGE, LABELLED_SHARE = 0.55, 0.3
 # Heavy dropout makes the head read many features, and so survive those that the new domain changes.
 DROPOUT = 0.6
 VIEWS = ((0.8, False), (1.05, True), (1.35, False))
@@ -51,14 +54,20 @@ def source_side(source: Dataset) -> int:
 @dataclass(frozen=True)
 class Head:
     network: nn.Module
+    shaper: Shaper | None
 
     @classmethod
-    def load(cls, folder: Path) -> "Head":
+    def load(cls, folder: Path, shapes: Path | None = None) -> "Head":
+        foundation.networks()
         weights = load_tensors(folder / "head.safetensors")
         network = _network(len(weights["7.bias"]) - 4)
         network.load_state_dict(weights)
         place(network)
-        return cls(network)
+        return cls(network, load_shaper(shapes) if shapes else None)
+
+    def shape(self, pixels: Pixels, boxes: Objects) -> Objects:
+        """With keypoints or masks, if the task has them."""
+        return self.shaper.add(pixels, boxes) if self.shaper else boxes
 
     def detect(
         self, pixels: Pixels, side: int, views: Sequence[tuple[float, bool]] = ((1.0, False),)
@@ -90,10 +99,16 @@ class Head:
         return F.interpolate(cells[None], grid[::-1], mode="bilinear")[0]
 
 
-def fit_head(source: Dataset, folder: Path, *, seed: int, effort: float) -> None:
-    """Fit the head to augmented crops, whose features are computed once, and save it."""
-    side, random = source_side(source), np.random.default_rng(seed)
-    load = augment.cached_loader(source.samples, round(side * math.exp(ZOOM_RANGE)))
+def fit_head(source: Dataset, labelled: Dataset | None, folder: Path, *, seed: int, effort: float) -> None:
+    """Fit the head to augmented crops, whose features are computed once, and save it.
+
+    Some of the crops come from the `labelled` images of the target, if there are any.
+    """
+    pools = []
+    for dataset in filter(None, (source, labelled)):
+        side = source_side(dataset)
+        load = augment.cached_loader(dataset.samples, round(side * math.exp(ZOOM_RANGE)))
+        pools.append((len(dataset), side, load))
     batches = math.ceil(CROPS * min(effort, 2) / BATCH)  # Twice the crops take 1 GB in float32.
     patches = CROP // foundation.PATCH
     features = torch.empty(
@@ -102,16 +117,22 @@ def fit_head(source: Dataset, folder: Path, *, seed: int, effort: float) -> None
         device=device(),
         memory_format=torch.channels_last,
     )
-    targets = []
-    for batch in progress(features.split(BATCH), "teacher: source features"):
-        crops = []
-        for index in random.integers(len(source), size=BATCH).tolist():
-            pixels, objects = load(index)
+
+    def extract(batch: int) -> list[dense.Targets]:
+        crops, targets, random = [], [], np.random.default_rng([seed, batch])
+        for _ in range(BATCH):
+            count, side, load = pools[-1 if random.random() < LABELLED_SHARE else 0]
+            pixels, objects = load(int(random.integers(count)))
             zoom = side / max(pixels.shape) * np.exp(random.uniform(-ZOOM_RANGE, ZOOM_RANGE))
             crop, objects = augment.random_crop(pixels, objects.boxes_only(), zoom, CROP, random)
             crops.append(augment.jitter_colour(crop, 1.0, random))
             targets.append(dense.encode(objects, CROP // STRIDE, STRIDE, len(source.names)))
-        batch.copy_(foundation.patch_features(to_tensor(crops)))
+        features.split(BATCH)[batch].copy_(foundation.patch_features(to_tensor(crops)))
+        return targets
+
+    foundation.networks()
+    parts = Threads().map(lambda: extract, range(batches))
+    targets = [one for part in progress(parts, "teacher: source features", batches) for one in part]
 
     def loss(model: Any, random: np.random.Generator) -> Tensor:
         chosen = random.integers(len(features), size=BATCH).tolist()

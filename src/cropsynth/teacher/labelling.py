@@ -1,6 +1,6 @@
 """Labelling the target: its object scale, the score threshold, and a box for each object."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from cropsynth.data.files import read_json, write_json
 from cropsynth.data.images import read_image
 from cropsynth.data.target import spread
 from cropsynth.data.types import Dataset, Objects, Pixels, Sample
+from cropsynth.runs.executors import Executor, Threads
 from cropsynth.runs.progress import log, progress
 from cropsynth.teacher.head import SIDE_LIMITS, VIEWS, Head, source_side
 
@@ -35,20 +36,23 @@ class Teacher:
     """An object is confident from this score up."""
 
     @classmethod
-    def load(cls, head_folder: Path, labels_folder: Path) -> "Teacher":
-        return cls(Head.load(head_folder), **read_json(labels_folder / "teacher.json"))
+    def load(cls, load_head: Callable[[], Head], folder: Path) -> "Teacher":
+        return cls(load_head(), **read_json(folder / "teacher.json"))
 
-    def detect(self, pixels: Pixels) -> Objects:
-        return self.head.detect(pixels, self.side, VIEWS)
+    def detect(self, pixels: Pixels, least_score: float = 0.0) -> Objects:
+        found = self.head.detect(pixels, self.side, VIEWS)
+        return self.head.shape(pixels, found[found.scores > least_score])
 
     def confident(self, found: Objects) -> Objects:
-        """`found` is sorted by score. Of two nested boxes, the second is only another guess."""
+        """`found` is sorted by score. Of two nested boxes, or two classes for one box, the second
+        is only another guess."""
         found = found[found.scores >= self.threshold]
         nested = geometry.intersections(found, found) / np.minimum(
             found.areas[:, None], found.areas
         )
         same = found.classes[:, None] == found.classes
-        return found[~(np.tril(nested * same, -1) > NESTED_SHARE).any(1)]
+        repeats = np.where(same, nested, geometry.iou(found, found)) > NESTED_SHARE
+        return found[~np.tril(repeats, -1).any(1)]
 
     def doubtful(self, found: Objects) -> Objects:
         """Boxes too likely to pass as background, and too unlikely to pass as labels."""
@@ -76,11 +80,13 @@ def find_scale(head: Head, source: Dataset, frames: Sequence[Sample]) -> float:
         )
 
     scale, probes = 1.0, spread(frames, PROBE_FRAMES)
-    for _ in progress(range(SCALE_ROUNDS), "teacher: object scale"):
+
+    def look(probe: Sample) -> Sample:
         side = _side_at(source_side(source), scale)
-        seen = [
-            replace(p, objects=head.detect(read_image(p.path), side, PROBE_VIEWS)) for p in probes
-        ]
+        return replace(probe, objects=head.detect(read_image(probe.path), side, PROBE_VIEWS))
+
+    for _ in progress(range(SCALE_ROUNDS), "teacher: object scale"):
+        seen = list(Threads().map(lambda: look, probes))
         step = log_side(seen, LOWEST_THRESHOLD) - log_side(source.samples, -np.inf) - np.log(scale)
         if np.isnan(step):
             break
@@ -101,13 +107,18 @@ def find_threshold(found: Objects) -> float:
     return max(split, LOWEST_THRESHOLD)
 
 
-def label_target(head: Head, source: Dataset, frames: Sequence[Sample], folder: Path) -> None:
-    """Write the teacher's settings for this target, and what it finds in each frame."""
-    scale = find_scale(head, source, frames)
+def label_target(
+    load_head: Callable[[], Head], source: Dataset, frames: Sequence[Sample], folder: Path, executor: Executor
+) -> list[Objects]:
+    """Write the teacher's settings for this target, and write and give what it finds in each frame."""
+    scale = find_scale(load_head(), source, frames)
     side = _side_at(source_side(source), scale)
-    found = [
-        head.detect(read_image(f.path), side, VIEWS) for f in progress(frames, "teacher: labels")
-    ]
+
+    def build() -> Callable[[Sample], Objects]:
+        teacher = Teacher(load_head(), side, scale, LOWEST_THRESHOLD)
+        return lambda frame: teacher.detect(read_image(frame.path), DOUBTFUL_SHARE * LOWEST_THRESHOLD)
+
+    found = list(progress(executor.map(build, frames), "teacher: labels", len(frames)))
     threshold = find_threshold(Objects.join(found))
     log.info(
         "teacher: objects are %.2f times their size in the source; threshold %.2f", scale, threshold
@@ -118,6 +129,7 @@ def label_target(head: Head, source: Dataset, frames: Sequence[Sample], folder: 
     }
     write_json(folder / "labels.json", labels, indent=None)
     write_json(folder / "teacher.json", {"side": side, "scale": scale, "threshold": threshold})
+    return found
 
 
 def read_labels(folder: Path, frames: Sequence[Sample]) -> list[Sample]:

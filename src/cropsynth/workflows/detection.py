@@ -1,4 +1,4 @@
-"""The steps that `adapt`, `train` and `evaluate` share: training and scoring a detector."""
+"""The steps that `adapt`, `train`, `study` and `evaluate` share: training and scoring a detector."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,23 +7,31 @@ from typing import Any
 from cropsynth.data.types import Dataset
 from cropsynth.errors import CropsynthError
 from cropsynth.evaluation.detection import average_precision
-from cropsynth.models.detector import Detector, train_detector
+from cropsynth.models.detector import Detector
+from cropsynth.models.detector_training import train_detector, untrained
 from cropsynth.quality.copies import find_copies
 from cropsynth.runs.folder import Run, Step
 from cropsynth.runs.progress import log
 
 
-def fit_detector(run: Run, place: str, dataset: Dataset, seed: int, effort: float) -> Step:
+def require_model(dataset: Dataset, model: str) -> None:
+    """A missing extra or missing weights show now, and not after minutes of work."""
+    untrained(dataset, model, 0)
+
+
+def fit_detector(run: Run, place: str, dataset: Dataset, model: str, seed: int, effort: float) -> Step:
     return run.step(
         place,
-        (dataset, seed, effort),
-        lambda f: train_detector(dataset, f, seed=seed, effort=effort),
+        (dataset, model, seed, effort),
+        lambda f: train_detector(dataset, f, seed=seed, effort=effort, model=model),
     )
 
 
-def score(model: Path, test: Dataset) -> dict[str, Any]:
-    found = Detector.load(model).detect_files([sample.path for sample in test.samples])
-    return average_precision(test, found)
+def score(model: Path | Detector, test: Dataset) -> dict[str, Any]:
+    detector = Detector.load(model) if isinstance(model, Path) else model
+    found = detector.detect_files([sample.path for sample in test.samples])
+    shaped = detector.shaper or detector.model == "yolov8-pose"
+    return average_precision(test, found, detector.task if shaped else "boxes")
 
 
 def unseen(test: Dataset, seen: Sequence[Path]) -> tuple[Dataset, list[str]]:

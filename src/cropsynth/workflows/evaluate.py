@@ -3,10 +3,10 @@
 from typing import Any
 
 from cropsynth.data.classes import read_classes
-from cropsynth.data.datasets import read_labelled
 from cropsynth.data.files import read_json
-from cropsynth.data.types import PathArg
+from cropsynth.data.types import Dataset, PathArg
 from cropsynth.runs.folder import model_folder
+from cropsynth.workflows.inputs import read_test
 
 
 def evaluate(run: PathArg, dataset: PathArg) -> dict[str, Any]:
@@ -18,7 +18,7 @@ def evaluate(run: PathArg, dataset: PathArg) -> dict[str, Any]:
             class.
 
     Returns:
-        COCO mAP and AP50, or accuracy, precision, recall, F1 and the confusion matrix.
+        COCO mAP and AP50 (of boxes, and of keypoints or masks), or accuracy, precision, recall, F1 and the confusion matrix.
     """
     folder = model_folder(run)
     card = read_json(folder / "model.json")
@@ -30,7 +30,8 @@ def evaluate(run: PathArg, dataset: PathArg) -> dict[str, Any]:
 
         return score_classifier(Classifier.load(folder), items)[0]
 
-    test = read_labelled(dataset, card["names"])
+    labels = Dataset([], card["names"], card.get("keypoint_names", []))
+    test = read_test(dataset, labels, card["task"])
 
     from cropsynth.workflows.detection import score
 

@@ -17,15 +17,13 @@ from cropsynth.clips.sources import VideoModel, make_clips, plan_clips
 from cropsynth.data.classes import Item, read_classes
 from cropsynth.data.files import distinct_stems, read_json, write_json, write_text
 from cropsynth.data.images import copy_image, find_images, read_image
-from cropsynth.data.target import spread
 from cropsynth.data.types import Array
-from cropsynth.quality.distributions import diversity, fid, kid
-from cropsynth.quality.embeddings import dinov2, embed_files
+from cropsynth.quality.distributions import distances, diversity
+from cropsynth.quality.embeddings import embed_files
+from cropsynth.quality.groups import compare_groups
+from cropsynth.runs.decisions import read_decisions
 from cropsynth.runs.folder import Run
 from cropsynth.runs.progress import progress
-
-MOST_COMPARED = 1000
-"""Images of a class on each side of FID and KID."""
 
 
 @dataclass(frozen=True)
@@ -102,12 +100,12 @@ class Expansion:
     def curate(
         self, frames: Sequence[Frame], real: Sequence[Item]
     ) -> tuple[list[Frame], dict[str, Any]]:
-        """The frames that pass, and for each class how they compare with the `real` images."""
+        """The frames that pass or that a reviewer accepted, and how each class compares with `real`."""
         items = [frame.item for frame in frames]
 
         def work(folder: Path) -> None:
             known, vectors, truth = (
-                embed_files(dinov2, [i.path for i in x]) for x in (self.photos, items, real)
+                embed_files("dinov2", [i.path for i in x]) for x in (self.photos, items, real)
             )
             looks = [Look.of(read_image(photo.path)) for photo in self.photos]
             curator = Curator(looks, known, [photo.label for photo in self.photos], self.names)
@@ -122,21 +120,41 @@ class Expansion:
                 summary[name] |= _distances(
                     vectors[own & passed], truth[[i.label == label for i in real]]
                 )
+            groups = {"source": known, "rejected": vectors[~passed], "accepted": vectors[passed]}
+            quality = compare_groups(groups | {"validation": truth}, "validation", "dinov2")
+            write_json(folder / "quality.json", quality, None)
             write_json(folder / "summary.json", summary)
+            write_json(folder / "frames.json", self._notes(items, vectors @ known.T, folder))
             write_json(
                 folder / "rejected.json",
                 {i.path.name: r for i, r in zip(items, reasons, strict=True) if r},
             )
 
-        folder = self.run.step("curation", (items, self.photos, real, self.names), work).folder
-        rejected = read_json(folder / "rejected.json")
-        return [f for f in frames if f.item.path.name not in rejected], read_json(
-            folder / "summary.json"
-        )
+        folder = self.run.step("curation", (items, self.photos, self.names, real), work).folder
+        rejected = {item.path for item, _ in self.rejected(frames)}
+        return [f for f in frames if f.item.path not in rejected], read_json(folder / "summary.json")
+
+    def _notes(self, items: Sequence[Item], likeness: Array, folder: Path) -> dict[str, Any]:
+        """For `review`: each frame's class, its nearest reference, and how far that is."""
+        photos = [copy_image(p.path, folder / "references", str(n)) for n, p in enumerate(self.photos)]
+        own = likeness * np.equal.outer([i.label for i in items], [p.label for p in self.photos])
+        return {
+            item.path.name: {
+                "class": self.names[item.label],
+                "nearest": photos[row.argmax()].name,
+                "doubt": round(float(1 - best), 3),
+            }
+            for item, row, best in zip(items, likeness, own.max(1), strict=True)
+        }
 
     def rejected(self, frames: Sequence[Frame]) -> list[tuple[Item, str]]:
         reasons = read_json(self.run.folder / "curation" / "rejected.json")
-        return [(f.item, reasons[f.item.path.name]) for f in frames if f.item.path.name in reasons]
+        decisions = read_decisions(self.run.folder)
+        return [
+            (item, reasons.get(item.path.name, "rejected in review"))
+            for item in (frame.item for frame in frames)
+            if not decisions.get(item.path, item.path.name not in reasons)
+        ]
 
     def dataset(self, frames: Sequence[Frame]) -> list[Item]:
         """Write the references and the frames, one folder a class, with a manifest."""
@@ -163,8 +181,4 @@ class Expansion:
 
 
 def _distances(made: Array, real: Array) -> dict[str, Any]:
-    if min(len(made), len(real)) < 2:
-        return {"fid": None, "kid": None, "diversity": None}
-    # Scaled to a mean square of 1, the range that KID's kernel is made for.
-    a, b = (np.array(spread(list(x), MOST_COMPARED)) * x.shape[1] ** 0.5 for x in (made, real))
-    return {"fid": fid(a, b), "kid": kid(a, b), "diversity": diversity(made)}
+    return distances(made, real) | {"diversity": diversity(made) if len(made) > 1 else None}

@@ -8,25 +8,50 @@ from typing import Literal
 from cropsynth.data.types import Dataset
 
 Recipe = Literal["guided", "paper"]
-GeneratorName = Literal["compact"]
 Embedding = Literal["dinov2", "dreamsim"]
+SamplingName = Literal["exact", "fast"]
+DetectorName = Literal["default", "yolov8", "yolov8-pose", "efficientdet", "detr", "hrnet", "vitpose"]
+LayoutName = Literal["source", "varied", "procedural"]
+
+BASE_MODEL = "stable-diffusion-v1-5/stable-diffusion-v1-5"
+CONTROLNET = "lllyasviel/control_v11p_sd15_canny"
+
+
+@dataclass(frozen=True)
+class Footage:
+    """One target domain."""
+
+    files: Sequence[Path]
+    """Images and videos."""
+    prompt: str | None = None
 
 
 @dataclass(frozen=True)
 class Plan:
-    """As in `adapt`, but `target` and `source_unlabelled` are image or video files."""
+    """As in `adapt`, but with everything read. Datasets have only the labels of the source's task."""
 
     source: Dataset
-    target: Sequence[Path]
+    targets: Sequence[Footage]
     source_unlabelled: Sequence[Path] = ()
+    target_labelled: Dataset | None = None
     test: Dataset | None = None
     count: int = 160
     recipe: Recipe = "guided"
-    prompt: str | None = None
+    generator: str | Path = "compact"
+    """A name, or the folder of a trained stage 2."""
+    base_model: str = BASE_MODEL
+    controlnet: str = CONTROLNET
+    sampling: SamplingName = "exact"
+    compile: bool = False
+    checkpoint_metric: str | None = None
+    captioner: str | None = None
+    layouts: str | Dataset = "varied"
+    model: str = "default"
     embedding: Embedding = "dinov2"
     max_frames: int = 100
     effort: float = 1.0
     seed: int = 0
+    ray: bool = False
 
 
 VideoModelName = Literal["animate", "wan", "gemini"]

@@ -7,7 +7,7 @@ from typing import Any
 from cropsynth.data.coco import coco_document
 from cropsynth.data.files import existing, fresh_file, write_json, write_text
 from cropsynth.data.images import find_images, image_size
-from cropsynth.data.types import Dataset, PathArg, Sample
+from cropsynth.data.types import PathArg, Sample
 from cropsynth.errors import CropsynthError
 from cropsynth.runs.folder import model_folder
 
@@ -53,7 +53,7 @@ def predict(
 
     found = [objects[objects.scores >= min_score] for objects in model.detect_files(paths)]
     document = coco_document(
-        Dataset(list(map(Sample, paths, sizes, found)), model.names), root, scores=True
+        model.labels.with_samples(list(map(Sample, paths, sizes, found))), root, scores=True
     )
     write_json(file, document | {"info": {"description": DESCRIPTION}}, indent=None)
     return {"images": len(paths), "objects": len(document["annotations"])}
