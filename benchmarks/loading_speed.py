@@ -1,18 +1,19 @@
 """Loading a large YOLO dataset, beside supervision.
 
-    pip install supervision && python benchmarks/loading_speed.py
+    python benchmarks/loading_speed.py
 
 Each load runs in a process of its own. The time leaves out imports.
 """
 
 import argparse
+import itertools
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 LOADERS = {
     "cropsynth": ("from cropsynth.data.datasets import read_dataset", "read_dataset('.')"),
@@ -31,12 +32,13 @@ print(time.perf_counter() - start, peak() - before, len(dataset))
 """
 
 
-def write_dataset(root: Path, count: int) -> None:
+def write_dataset(root: Path, count: int, exif: bool) -> None:
     random = np.random.default_rng(0)
     for folder in ("images", "labels"):
         (root / folder).mkdir()
     (root / "data.yaml").write_text("names: [a, b, c]\n")
-    Image.new("RGB", (640, 480)).save(root / "one.jpg")
+    (metadata := Image.Exif())[ExifTags.Base.Orientation] = 1
+    Image.new("RGB", (640, 480)).save(root / "one.jpg", exif=metadata if exif else b"")
     image = (root / "one.jpg").read_bytes()
     (root / "one.jpg").unlink()
     for number in range(count):
@@ -54,10 +56,10 @@ def write_dataset(root: Path, count: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--images", type=int, nargs="+", default=[5000, 50_000])
-    print("| Images | cropsynth | supervision | Ratio |\n|---|---|---|---|")
-    for count in parser.parse_args().images:
+    print("| Images | EXIF | cropsynth | supervision | Ratio |\n|---|---|---|---|---|")
+    for exif, count in itertools.product((False, True), parser.parse_args().images):
         with tempfile.TemporaryDirectory() as root:
-            write_dataset(Path(root), count)
+            write_dataset(Path(root), count, exif)
             results = []
             for loader in LOADERS.values():
                 output = subprocess.check_output(
@@ -67,7 +69,7 @@ def main() -> None:
                 assert loaded == count
                 results.append((seconds, f"{seconds:.2f} s, {megabytes:.0f} MB"))
         (ours, a), (theirs, b) = results
-        print(f"| {count:,} | {a} | {b} | {theirs / ours:.1f} |")
+        print(f"| {count:,} | {'yes' if exif else 'no'} | {a} | {b} | {theirs / ours:.1f} |")
 
 
 if __name__ == "__main__":

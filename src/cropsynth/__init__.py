@@ -12,10 +12,29 @@ from cropsynth.workflows.evaluate import evaluate
 from cropsynth.workflows.expand import expand
 from cropsynth.workflows.export import export
 from cropsynth.workflows.frames import frames
+from cropsynth.workflows.measure import measure
 from cropsynth.workflows.predict import predict
+from cropsynth.workflows.quality import quality
+from cropsynth.workflows.review import review
+from cropsynth.workflows.study import study
 from cropsynth.workflows.train import train
 
-VERBS = (demo, adapt, expand, train, predict, evaluate, export, frames, convert, check)
+VERBS = (
+    demo,
+    adapt,
+    expand,
+    train,
+    predict,
+    evaluate,
+    export,
+    measure,
+    review,
+    quality,
+    study,
+    frames,
+    convert,
+    check,
+)
 
 __all__ = [
     "CropsynthError",
@@ -27,6 +46,10 @@ __all__ = [
     "expand",
     "export",
     "frames",
+    "measure",
     "predict",
+    "quality",
+    "review",
+    "study",
     "train",
 ]

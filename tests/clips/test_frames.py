@@ -8,9 +8,10 @@ from skimage.metrics import structural_similarity
 import cropsynth
 from cropsynth.clips.duplicates import distinct_frames
 from cropsynth.clips.frames import gather_frames
-from cropsynth.data.images import find_images
+from cropsynth.data.images import find_images, write_image
 from cropsynth.data.scenes import draw_scene
 from cropsynth.data.video import write_video
+from cropsynth.runs.executors import Threads
 
 
 @given(st.integers(0, 2**31))
@@ -49,10 +50,15 @@ def test_frames_leaves_nothing_of_a_cut_video(video, tmp_path):
 
 def test_a_bounded_number_is_spread_over_videos_and_images(video, scenes, tmp_path):
     (folder := tmp_path / "out").mkdir()
-    gather_frames([video, *find_images(scenes / "target")], folder, 4)
-    assert [path.stem for path in find_images(folder)] == [
-        "day_006",
-        "walk@000000",
-        "walk@000024",
-        "walk@000048",
-    ]
+    gather_frames([video, *find_images(scenes / "target")], folder, 4, Threads())
+    kinds = [path.name[:4] for path in sorted(folder.iterdir())]
+    assert len(kinds) == 4 and set(kinds) == {"day_", "walk"}
+
+
+def test_of_frames_that_are_alike_the_one_that_differs_is_chosen(tmp_path):
+    day, night = (draw_scene(day, np.random.default_rng(0))[0] for day in (True, False))
+    for number, pixels in enumerate([day, day, day, day, 0 * day, night]):
+        write_image(tmp_path / "in" / f"{number}.png", pixels)
+    (folder := tmp_path / "out").mkdir()
+    gather_frames(find_images(tmp_path / "in"), folder, 2, Threads())
+    assert [path.stem for path in find_images(folder)] == ["0", "5"]

@@ -8,6 +8,8 @@ from cropsynth.data.images import read_image
 from cropsynth.data.types import Objects
 from cropsynth.generators import stages
 from cropsynth.generators.base import Request
+from cropsynth.generators.choice import Choice
+from cropsynth.generators.examples import Domain
 from cropsynth.generators.text import embed_prompt
 from cropsynth.layouts.control import canny, plot_layout
 
@@ -19,12 +21,12 @@ def trained(scenes, tmp_path_factory):
     """The generator after each stage."""
     root = tmp_path_factory.mktemp("generator")
     domains = [
-        stages.Domain(read_dataset(scenes / split).samples, prompt, 256)
+        Domain(read_dataset(scenes / split).samples, prompt, 256)
         for split, prompt in (("source", NIGHT), ("test", DAY))
     ]
-    stages.train_stage_1(domains, root / "1", seed=0, effort=0.25)
-    stages.train_stage_2(root / "1", domains, root / "2", seed=0, effort=0.4)
-    return stages.load_generator(root / "1"), stages.load_generator(root / "2")
+    stages.Training(Choice(), 0, 0.25).run(domains, None, root / "1")
+    stages.Training(Choice(), 0, 0.4).run(domains, root / "1", root / "2")
+    return Choice().open(root / "1"), Choice().open(root / "2")
 
 
 @pytest.mark.parametrize("prompt", [NIGHT, DAY])

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from cropsynth.data import geometry
 from cropsynth.data.images import write_image
-from cropsynth.data.types import Objects, Sample
+from cropsynth.data.types import Dataset, Objects, Sample
 from cropsynth.generators.drafts import Backdrop, Drafter
 
 
@@ -19,7 +19,9 @@ def drafter(tmp_path_factory):
     write_image(folder / "source.png", source)
     confident = Sample(folder / "frame.png", (300, 200), Objects.of([20, 20, 50, 50]))
     labelled = Sample(folder / "source.png", (300, 200), Objects.of([90, 90, 120, 120], [2]))
-    return Drafter([Backdrop(confident, Objects.of([130, 20, 160, 50]))], [labelled], 300)
+    return Drafter(
+        [Backdrop(confident, Objects.of([130, 20, 160, 50]))], Dataset([labelled], list("rgb")), 300
+    )
 
 
 @given(st.integers(0, 2**31))

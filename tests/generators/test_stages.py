@@ -1,13 +1,13 @@
 from pathlib import Path
 
 from cropsynth.data.target import footage, frame_name
-from cropsynth.generators.stages import _hold_out
+from cropsynth.generators.examples import hold_out
 
 
 def held(names):
     return [
         name
-        for name, out in zip(names, _hold_out([footage(Path(n)) for n in names], 2), strict=True)
+        for name, out in zip(names, hold_out([footage(Path(n)) for n in names], 2), strict=True)
         if out
     ]
 

@@ -5,15 +5,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cropsynth.data.scenes import draw_scene
-from cropsynth.data.types import Objects, Sample
+from cropsynth.data.types import Dataset, Objects, Sample
 from cropsynth.layouts.control import EDGE_DENSITIES, canny, class_colour, plot_layout
-from cropsynth.layouts.vary import vary_layout
+from cropsynth.layouts.vary import Layouts
 
 
 @given(st.integers(0, 2**31), st.floats(0.5, 2))
 def test_layouts_take_the_scale_of_the_target(seed, scale):
     source = [Sample(Path("a.jpg"), (1000, 500), Objects.of([475, 225, 525, 275], [3]))]
-    layout = vary_layout(source, (200, 400), scale, np.random.default_rng(seed))
+    layout = Layouts(Dataset(source, list("abcd"))).draw(
+        (200, 400), scale, np.random.default_rng(seed)
+    )
     assert layout.classes.tolist() == [3]
     assert (np.abs(np.log(layout.sizes / (0.05 * 400 * scale))) < 0.21).all()
 

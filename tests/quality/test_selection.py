@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist, pdist
 from cropsynth import CropsynthError
 from cropsynth.data.images import find_images
 from cropsynth.quality.copies import find_copies
-from cropsynth.quality.embeddings import dinov2, embed_files, embedder
+from cropsynth.quality.embeddings import embed_files, embedder
 from cropsynth.quality.selection import Selector
 
 
@@ -21,16 +21,27 @@ def test_equation_1_agrees_with_scipy(seed):
     target, generated = (x / np.linalg.norm(x, axis=1, keepdims=True) for x in (target, generated))
     selector = Selector(target)
     passes = cdist(generated, target, "cosine").min(1) < np.median(pdist(target, "cosine"))
-    assert [selector.objection(selector.distance(g)) is None for g in generated] == passes.tolist()
+    assert [
+        selector.objection(selector.nearest(g)[1]) is None for g in generated
+    ] == passes.tolist()
+
+
+def test_the_median_is_exact_in_chunks_and_close_when_sampled(monkeypatch):
+    target = np.random.default_rng(0).normal(1, 1, (1100, 16))
+    target /= np.linalg.norm(target, axis=1, keepdims=True)
+    pairs = pdist(target, "cosine")
+    assert Selector(target).limit == pytest.approx(np.median(pairs), abs=1e-9)
+    monkeypatch.setattr("cropsynth.quality.selection.EXACT_FRAMES", 100)
+    assert (pairs < Selector(target).limit).mean() == pytest.approx(0.5, abs=0.001)
 
 
 def test_day_passes_and_night_does_not(scenes):
     target, day, night = (
-        embed_files(dinov2, find_images(scenes / s)) for s in ("target", "test", "source")
+        embed_files("dinov2", find_images(scenes / s)) for s in ("target", "test", "source")
     )
     selector = Selector(target)
-    assert np.mean([selector.distance(e) < selector.limit for e in day]) > 0.7
-    assert np.mean([selector.distance(e) < selector.limit for e in night]) < 0.2
+    assert np.mean([selector.nearest(e)[1] < selector.limit for e in day]) > 0.7
+    assert np.mean([selector.nearest(e)[1] < selector.limit for e in night]) < 0.2
 
 
 def test_dreamsim_without_its_extra_says_so(monkeypatch):

@@ -76,3 +76,11 @@ def test_a_model_that_cannot_be_fetched_is_named(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(CropsynthError, match="hf download timm/not-cached"):
         fetch("timm/not-cached")
+
+
+def test_training_stops_once_validation_no_longer_improves(tmp_path):
+    errors = iter([3.0, 1.0, 2.0, 2.0, 0.0])
+    schedule = Schedule(100, 0.01, validate_every=2, patience=2, float16=True)
+    fit(network(), loss, schedule, tmp_path, seed=0, title="test", validate=lambda: next(errors))
+    curves = json.loads((tmp_path / "curves.json").read_text())
+    assert curves["kept"] == 4 and curves["validation"][-1] == [8, 2.0]

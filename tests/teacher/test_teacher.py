@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -6,7 +8,7 @@ from cropsynth.data.datasets import read_dataset
 from cropsynth.data.images import read_image, write_image
 from cropsynth.data.types import Objects, Sample
 from cropsynth.evaluation.detection import average_precision
-from cropsynth.teacher.check import compare
+from cropsynth.runs.executors import Threads
 from cropsynth.teacher.head import Head, fit_head
 from cropsynth.teacher.labelling import (
     Teacher,
@@ -20,15 +22,16 @@ from cropsynth.teacher.labelling import (
 @pytest.fixture(scope="module")
 def head(scenes, tmp_path_factory):
     folder = tmp_path_factory.mktemp("head")
-    fit_head(read_dataset(scenes / "source"), folder, seed=0, effort=0.15)
+    fit_head(read_dataset(scenes / "source"), None, folder, seed=0, effort=0.15)
     return folder
 
 
 def test_labels_the_day_from_the_night(scenes, head, tmp_path):
     truth = read_dataset(scenes / "test")
     frames = [Sample(sample.path, sample.size) for sample in truth.samples]
-    label_target(Head.load(head), read_dataset(scenes / "source"), frames, tmp_path)
-    teacher = Teacher.load(head, tmp_path)
+    load = partial(Head.load, head)
+    label_target(load, read_dataset(scenes / "source"), frames, tmp_path, Threads())
+    teacher = Teacher.load(load, tmp_path)
     confident = [teacher.confident(frame.objects) for frame in read_labels(tmp_path, frames)]
     assert average_precision(truth, confident)["ap50"] > 70
     assert teacher.scale == pytest.approx(1.3, rel=0.15)
@@ -50,12 +53,3 @@ def test_finds_a_known_zoom(scenes, head, tmp_path, scale):
 def test_the_threshold_falls_between_clutter_and_objects():
     scores = np.r_[np.linspace(0.16, 0.3, 60), np.linspace(0.6, 0.9, 20)]
     assert 0.29 < find_threshold(Objects.of([[0, 0, 1, 1]] * 80, scores=scores)) <= 0.6
-
-
-def test_the_label_check_repairs_a_little_and_rejects_a_lot():
-    objects = Objects.of([[x, 0, x + 10, 10] for x in range(0, 120, 20)])
-    repaired, reason = compare(objects, objects[:5], 0.5)
-    assert reason is None and repaired.boxes.tolist() == objects.boxes.tolist()
-    assert compare(objects, objects[:2], 0.5)[1] == "4 objects without a label"
-    assert compare(objects[:2], objects, 0.5)[1] == "no object under 4 of 6 labels"
-    assert compare(objects, Objects.of(objects.boxes, [1] * 6), 0.5)[1] is not None

@@ -13,6 +13,7 @@ from cropsynth.data.images import find_images, read_image
 from cropsynth.data.types import Objects
 from cropsynth.data.video import write_video
 from cropsynth.models.detector import Detector
+from cropsynth.runs.decisions import write_decision
 from cropsynth.runs.device import device
 
 NAME = "<b>x"
@@ -75,7 +76,7 @@ def test_the_dataset_and_model_are_the_same_without_test_labels(run, options, tm
 
 def test_a_moved_run_resumes_and_the_paper_recipe_shares_its_early_steps(run, options, tmp_path):
     moved = shutil.copytree(run, tmp_path / "moved")
-    early = [moved / "teacher/head.safetensors", moved / "stage-1/generator.safetensors"]
+    early = [moved / "teacher/head.safetensors", moved / "embeddings/frames/embeddings.npy"]
     before = [path.stat().st_mtime_ns for path in early]
     metrics = cropsynth.adapt(**options | {"count": 2}, out=moved, recipe="paper")
     assert [path.stat().st_mtime_ns for path in early] == before
@@ -84,6 +85,68 @@ def test_a_moved_run_resumes_and_the_paper_recipe_shares_its_early_steps(run, op
     assert sum(record["rejected"] is None for record in records) == metrics["accepted"]
     assert metrics["accepted"] == 2 or len(records) == 6
     assert len(list((moved / "dataset/images").glob("transferred_*"))) == 16
+
+
+def test_the_report_compares_the_papers_groups_and_names_frames_to_label(run):
+    quality = json.loads((run / "quality/quality.json").read_text())
+    assert quality["groups"]["source"]["kid"] > quality["groups"]["accepted"]["kid"]
+    assert list(quality["plots"]) == ["PCA", "t-SNE", "UMAP"]
+    assert {"test", "source", "accepted", "target"} <= quality["plots"]["UMAP"].keys()
+    (target,) = json.loads((run / "metrics.json").read_text())["targets"]
+    assert len(set(target["label_next"])) == 6 and "daylight" in target["prompt"]
+    assert "FID (DINOv2-small)" in (run / "report.html").read_text()
+
+
+def origins(run):
+    lines = map(json.loads, (run / "dataset/manifest.jsonl").read_text().splitlines())
+    return {line["file"].removeprefix("images/"): line for line in lines}
+
+
+def test_repeating_the_command_rebuilds_from_review_decisions(run, options, tmp_path):
+    moved = shutil.copytree(run, tmp_path / "moved")
+    first, second = [line for line in origins(run).values() if line["origin"] == "generated"][:2]
+    frame = next(f for f in find_images(moved / "frames") if f.name != second["from"])
+    write_decision(moved, moved / first["file"].replace("images", "generated"), False)
+    write_decision(moved, moved / "frames" / second["from"], False)
+    write_decision(moved, frame, True)
+
+    cropsynth.adapt(**options, out=moved)
+
+    assert {f"images/{n}" for n in origins(run).keys() - origins(moved)} == {
+        first["file"],
+        second["file"],
+    }
+    assert origins(moved)[frame.name]["origin"] == "frame"
+    weights = [(r / "model/model.safetensors").read_bytes() for r in (run, moved)]
+    assert weights[0] != weights[1]
+
+
+def test_a_target_without_the_crop_gives_the_source_only_model(run, options, leaves, tmp_path):
+    moved = shutil.copytree(run, tmp_path / "moved")
+    cropsynth.adapt(**options | {"target": leaves / "test/healthy", "count": 2}, out=moved)
+    assert {line["origin"] for line in origins(moved).values()} == {"source"}
+    assert "the crop is not there" in (moved / "report.html").read_text()
+    weights = [(moved / r / "model.safetensors").read_bytes() for r in ("model", "source-only")]
+    assert weights[0] == weights[1]
+
+
+def test_two_domains_a_few_labels_and_a_generator_that_is_trained(run, options, scenes, tmp_path):
+    few = read_dataset(options["source"].with_name("test"))
+    write_dataset(few.with_samples(few.samples[:2]), tmp_path / "few", ["voc"])
+    changes = {"target": [scenes / "target", options["target"][-1]], "prompt": ["noon", "dusk"]}
+    metrics = cropsynth.adapt(
+        **options | changes | {"effort": 0.04},
+        out=(out := tmp_path / "run"),
+        generator=run,
+        layouts="procedural",
+        target_labelled=tmp_path / "few",
+        test=options["source"].with_name("test"),
+    )
+    lines = list(origins(out).values())
+    assert [line["prompt"] for line in lines if "prompt" in line] == ["noon"] * 3 + ["dusk"] * 3
+    assert [line["origin"] for line in lines].count("target") == 2
+    assert metrics["test"]["left_out"] == ["day_000.jpg", "day_001.jpg"]
+    assert not (out / "stage-1").exists()
 
 
 def test_predictions_score_in_pycocotools_format_as_evaluate_does(run, options, tmp_path):

@@ -14,6 +14,8 @@ from cropsynth.clips import animate
 from cropsynth.data.images import find_images, read_image
 from cropsynth.data.video import write_video
 from cropsynth.models import probes
+from cropsynth.review.items import read_items
+from cropsynth.runs.decisions import write_decision
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -85,6 +87,16 @@ def test_an_edited_prompt_remakes_only_its_clips_and_deletes_none(run, options, 
     cropsynth.expand(**options, out=moved)
     assert len(list((moved / "clips").iterdir())) == 1.5 * len(list((run / "clips").iterdir()))
     assert (moved / "references-only/model.safetensors").stat().st_mtime_ns == baseline
+
+
+def test_a_reviewers_rejection_leaves_the_dataset(run, options, tmp_path):
+    moved = shutil.copytree(run, tmp_path / "moved")
+    item = next(item for item in read_items(moved) if not item.rejected)
+    assert item.nearest.is_file() and item.classes[0] in ("healthy", "=spotted")
+    write_decision(moved, item.path, False)
+    cropsynth.expand(**options | {"effort": 0.003}, out=moved)
+    before, after = ({p.name for p in find_images(r / "dataset")} for r in (run, moved))
+    assert before - after == {item.path.name}
 
 
 def test_predict_writes_csv_whose_text_is_no_formula(run, leaves, tmp_path):

@@ -18,7 +18,9 @@ pytestmark = pytest.mark.skipif(device().type != "cpu", reason="only the CPU rep
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
     [
-        "cropsynth.workflows.adaptation",
+        "cropsynth.workflows.assembly",
+        "sklearn.manifold",
+        "torchdr",
         "cropsynth.workflows.classification",
         "transformers.models.bert.modeling_bert",
     ]
@@ -33,7 +35,8 @@ animate.SHOTS, training.CHECKPOINT_SECONDS, written, rename = 1, 0.3, [], pathli
 def replace(path, target):
     if step and target.is_relative_to(options["out"] / step):
         written.append(target)
-        if len(written) == 2:  # One file of this step is whole, and the second is not yet.
+        # One file of this step is whole and the second is not yet, or its only one is not.
+        if len(written) == 2 or step.startswith(("embeddings", "quality")):
             os.kill(os.getpid(), signal.SIGKILL)
     return rename(path, target)
 

@@ -65,7 +65,12 @@ def crop_origin(
 
 
 def random_crop(
-    pixels: Pixels, objects: Objects, zoom: float, side: int, random: np.random.Generator, flip_idx: Sequence[int] = ()
+    pixels: Pixels,
+    objects: Objects,
+    zoom: float,
+    side: int,
+    random: np.random.Generator,
+    flip_idx: Sequence[int] = (),
 ) -> tuple[Pixels, Objects]:
     """A square crop of the image enlarged by `zoom`, slightly stretched, perhaps mirrored."""
     size = geometry.size_of(pixels)

@@ -1,6 +1,7 @@
 """Reading a dataset in whichever format it has, and writing one in a given format."""
 
 import logging
+import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -65,9 +66,12 @@ def read_leniently(path: PathArg, problems: list[str]) -> Dataset:
     """Read what can be read, and add the rest to `problems`."""
     path = existing(path)
     root = path if path.is_dir() else path.parent
+    others = find(path, {".json", ".xml"})
     if path.suffix.lower() in (".yaml", ".yml") and path.is_file():
         dataset = read_yolo(path, problems)
-    elif documents := [file for file in find(path, {".json"}) if path == file or _is_coco(file)]:
+    elif documents := [
+        f for f in others if f.suffix.lower() == ".json" and (path == f or _is_coco(f))
+    ]:
         if root.resolve().name.lower() == "annotations":
             root = root.resolve().parent
         index = ImageIndex(root)
@@ -76,7 +80,9 @@ def read_leniently(path: PathArg, problems: list[str]) -> Dataset:
             _require_same(dataset, read_yolo(path, problems), documents[0])
     elif path.is_file():
         raise CropsynthError(f"{path}: expected a dataset's folder, YAML file or COCO JSON file")
-    elif (files := find(path, {".xml"})) and not (path / "data.yaml").exists():
+    elif (files := [f for f in others if f.suffix.lower() == ".xml"]) and not (
+        path / "data.yaml"
+    ).exists():
         dataset = read_voc(files, ImageIndex(path), problems)
     else:
         dataset = read_yolo(path, problems)
@@ -86,15 +92,14 @@ def read_leniently(path: PathArg, problems: list[str]) -> Dataset:
         raise CropsynthError(f"{path}: no labels here; expected a YOLO, COCO or Pascal VOC dataset")
 
     @cache
-    def split_of(folder: Path) -> str:
+    def split_of(name: str) -> str:
+        folder = Path(name)
         return split_named(folder.relative_to(root).parts if folder.is_relative_to(root) else ())
 
-    return dataset.with_samples(
-        [
-            replace(s, split=split) if not s.split and (split := split_of(s.path.parent)) else s
-            for s in dataset.samples
-        ]
-    )
+    for i, sample in enumerate(dataset.samples):
+        if not sample.split and (split := split_of(str(sample.path).rpartition(os.sep)[0])):
+            dataset.samples[i] = replace(sample, split=split)
+    return dataset
 
 
 def _require_same(coco: Dataset, yolo: Dataset, document: Path) -> None:

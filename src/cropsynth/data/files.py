@@ -1,10 +1,12 @@
 """Finding files, and writing them so that an interruption leaves no half of one."""
 
+import csv
 import hashlib
+import io
 import json
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,7 @@ IMAGE_SUFFIXES = frozenset(
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".wmv"}
 )
+FORMULA = ("=", "+", "-", "@", "\t", "\r")
 LEFT_BY_SYSTEMS = {"__MACOSX", "Thumbs.db", "desktop.ini", "$RECYCLE.BIN", "@eaDir"}
 
 
@@ -33,37 +36,49 @@ def is_clutter(name: str) -> bool:
     return name.startswith(".") or name in LEFT_BY_SYSTEMS
 
 
-def find(root: Path, suffixes: Collection[str]) -> list[Path]:
-    """The files at or below `root` that end in one of the lower-case `suffixes`, sorted."""
-    if root.is_file():
-        return [root] if root.suffix.lower() in suffixes else []
-    found, visited = [], set()
-    for folder, subfolders, names in os.walk(root, followlinks=True):
+def _walk(root: Path, suffixes: Collection[str]) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder, with the sorted names of its files that end in one of the lower-case `suffixes`."""
+    endings, visited = tuple(suffixes), set()
+    walk = (
+        [(str(root.parent), [], [root.name])] if root.is_file() else os.walk(root, followlinks=True)
+    )
+    for folder, subfolders, names in walk:
         if (real := os.path.realpath(folder)) in visited:
             subfolders.clear()
             continue
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if not is_clutter(name))
-        parent = Path(folder)
-        found += [
-            parent / name
-            for name in sorted(names)
-            if os.path.splitext(name)[1].lower() in suffixes and not is_clutter(name)
-        ]
-    return found
+        wanted = (name for name in names if name.lower().endswith(endings))
+        yield (
+            Path(folder),
+            sorted(name for name in wanted if root.name == name or not is_clutter(name)),
+        )
 
 
-def read_annotation(path: Path) -> bytes:
-    with blame(path, OSError):
-        if path.stat().st_size > MAX_ANNOTATION_BYTES:
-            raise CropsynthError("an annotation file may be at most 1 GiB")
-        return path.read_bytes()
+def find(root: Path, suffixes: Collection[str]) -> list[Path]:
+    """The files at or below `root` that end in one of the lower-case `suffixes`, sorted."""
+    return [folder / name for folder, names in _walk(root, suffixes) for name in names]
 
 
-def read_text(path: Path) -> str:
-    content = read_annotation(path)
+def find_names(root: Path, suffixes: Collection[str]) -> list[str]:
+    """`find` as text, which is far cheaper to make and compare."""
+    starts = ((str(folder / "x")[:-1], names) for folder, names in _walk(root, suffixes))
+    return [start + name for start, names in starts for name in names]
+
+
+def read_annotation(path: str | Path) -> bytes:
     try:
-        return content.decode("utf-8-sig")
+        with open(path, "rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size > MAX_ANNOTATION_BYTES:
+                raise CropsynthError(f"{path}: an annotation file may be at most 1 GiB")
+            return file.readall()
+    except OSError as error:
+        raise CropsynthError(f"{path}: {error}") from error
+
+
+def read_text(path: str | Path) -> str:
+    try:
+        return read_annotation(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise CropsynthError(f"{path}: not UTF-8 text; save it as UTF-8") from error
 
@@ -100,6 +115,14 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: object, indent: int | None = 1) -> None:
     write_text(path, json.dumps(value, indent=indent, default=os.fspath) + "\n")
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    table = csv.writer(text := io.StringIO())
+    for row in (header, *rows):
+        table.writerow(f"'{c}" if isinstance(c, str) and c.startswith(FORMULA) else c for c in row)
+    write_text(path, text.getvalue())
 
 
 def holds_files(folder: Path) -> bool:

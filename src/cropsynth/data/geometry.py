@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from cropsynth.data.types import Array, Objects, Pixels, Size
 
 PAD_GREY = (114, 114, 114)
+NESTED_SHARE = 0.7
 
 
 def size_of(pixels: Array) -> Size:
@@ -110,6 +111,17 @@ def iou(a: Objects, b: Objects) -> Array:
 def covered(a: Objects, b: Objects) -> Array:
     """(len(a),): the share of each box in `a` that the boxes of `b` cover, at most 1."""
     return np.asarray((intersections(a, b).sum(1) / a.areas.clip(1e-9)).clip(0, 1))
+
+
+def confident(found: Objects, threshold: float) -> Objects:
+    """Those of `found`, which is sorted by score, that reach `threshold` and are no second guess.
+
+    Of two nested boxes, or two classes for one box, the second is only another guess.
+    """
+    found = found[found.scores >= threshold]
+    nested = intersections(found, found) / np.minimum(found.areas[:, None], found.areas)
+    repeats = np.where(found.classes[:, None] == found.classes, nested, iou(found, found))
+    return found[~np.tril(repeats > NESTED_SHARE, -1).any(1)]
 
 
 def typical_side(objects: Objects) -> float:

@@ -18,7 +18,9 @@ HORIZON = 0.72
 NODES = 10
 
 
-def draw_scene(day: bool, random: np.random.Generator, task: Task = "boxes") -> tuple[Pixels, Objects]:
+def draw_scene(
+    day: bool, random: np.random.Generator, task: Task = "boxes"
+) -> tuple[Pixels, Objects]:
     """Bunches or, for keypoints, shoots. By day they are darker and nearer, before sky and soil."""
     size = (WIDTH * OVER, HEIGHT * OVER)
     top, bottom = ((150, 200, 245), (175, 140, 100)) if day else ((6, 6, 12), (14, 12, 12))
@@ -111,7 +113,9 @@ def _berries(stalk: Array, radius: float, random: np.random.Generator) -> Array:
     return np.asarray(stalk + (grid + random.normal(0, 0.15, (len(grid), 2))) * radius * 1.5)
 
 
-def draw_dataset(folder: Path, count: int, day: bool, seed: int, *, labels: bool = True, task: Task = "boxes") -> Dataset:
+def draw_dataset(
+    folder: Path, count: int, day: bool, seed: int, *, labels: bool = True, task: Task = "boxes"
+) -> Dataset:
     """Draw scenes into `folder/images`, as a YOLO dataset unless `labels` is off."""
     random, samples = np.random.default_rng(seed), []
     for number in range(count):

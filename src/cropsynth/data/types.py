@@ -27,9 +27,10 @@ Task: TypeAlias = Literal["boxes", "keypoints", "masks"]
 MAX_OBJECTS = 10_000
 
 
-def require_few(objects: int) -> None:
+def require_few(objects: int, file: str | None = None) -> None:
     if objects > MAX_OBJECTS:
-        raise CropsynthError(f"{objects} objects in one image; the limit is {MAX_OBJECTS}")
+        place = f"{file}: " if file else ""
+        raise CropsynthError(f"{place}{objects} objects in one image; the limit is {MAX_OBJECTS}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +113,16 @@ class Objects:
             self.scores[index],
             self.crowd[index],
             self.keypoints[index],
-            tuple(self.polygons[i] for i in index),
+            tuple(map(self.polygons.__getitem__, index.tolist())),
         )
+
+    def split(self, borders: Sequence[int]) -> list[Objects]:
+        """The objects between each border and the next. They were checked as part of these."""
+        parts, fields = [], vars(self).items()
+        for part in map(slice, borders, borders[1:]):
+            parts.append(object.__new__(Objects))
+            vars(parts[-1]).update({name: values[part] for name, values in fields})
+        return parts
 
     @property
     def sizes(self) -> Array:

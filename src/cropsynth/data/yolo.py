@@ -1,34 +1,26 @@
 """YOLO datasets: one text file of normalised boxes, polygons or keypoints for each image."""
 
-import math
 import os
 import unicodedata
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import yaml
 
-from cropsynth.data.files import IMAGE_SUFFIXES, find, read_text, read_yaml, write_text
-from cropsynth.data.geometry import clip
+from cropsynth.data.files import IMAGE_SUFFIXES, find, find_names, read_text, read_yaml, write_text
 from cropsynth.data.images import image_size
 from cropsynth.data.masks import single_outline
 from cropsynth.data.shapes import cut
 from cropsynth.data.splits import SPLITS, split_named
-from cropsynth.data.types import Array, Dataset, Objects, Sample, Size, require_few
-from cropsynth.errors import CropsynthError, blame, noting
+from cropsynth.data.types import Dataset, Objects, Sample, Size
+from cropsynth.data.yolo_labels import read_labels
+from cropsynth.errors import CropsynthError, blame
 
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 MAX_CLASSES = 10_000
-# A box may hang over the edge, but a value this large can only be in pixels.
-LARGEST_FRACTION = 1.5
-
-
-class _Row(NamedTuple):
-    label: int
-    box: list[float]
-    keypoints: Array | None = None
-    outlines: tuple[Array, ...] = ()
+IMAGE_FOLDERS = [os.sep + name + os.sep for name in ("images", "Images", "JPEGImages")]
+LABEL_FOLDERS = [os.sep + name + os.sep for name in ("labels", "Labels")]
 
 
 def read_yolo(path: Path, problems: list[str]) -> Dataset:
@@ -40,20 +32,25 @@ def read_yolo(path: Path, problems: list[str]) -> Dataset:
         names = _names(config, root)
         shape = _keypoint_shape(config)
         flip_idx = [int(i) for i in config.get("flip_idx") or []]
-        images = _listed_images(config, root) or dict.fromkeys(find(root, IMAGE_SUFFIXES), "")
+        images = _listed_images(config, root) or [(i, "") for i in find(root, IMAGE_SUFFIXES)]
 
-    texts = {text.with_suffix("").as_posix(): text for text in find(root, {".txt"})}
-    samples, claimed = [], dict[Path, Path]()
-    for image, split in images.items():
-        with noting(problems):
-            size, objects = image_size(image), Objects.of()
-            if labels := _label_file(image, texts):
-                if claimed.setdefault(labels, image) != image:
-                    raise CropsynthError(f"{labels}: fits both {claimed[labels]} and {image}")
-                objects = _read_labels(labels, size, shape, len(names) or MAX_CLASSES, problems)
-            samples.append(Sample(image, size, objects, split))
-
-    problems += _misnamed(samples, set(texts.values()) - claimed.keys())
+    texts, claimed = set(find_names(root, {".txt"})), dict[str, Path]()
+    paths, sizes, files, splits = [], [], [], []
+    for image, split in images:
+        try:
+            size, file = image_size(image), _label_file(str(image), texts)
+            if file and claimed.setdefault(file, image) is not image:
+                raise CropsynthError(f"{file}: fits both {claimed[file]} and {image}")
+        except CropsynthError as error:
+            problems.append(str(error))
+            continue
+        paths.append(image)
+        sizes.append(size)
+        files.append(file)
+        splits.append(split)
+    objects = read_labels(files, sizes, shape, len(names) or MAX_CLASSES, problems)
+    samples = list(map(Sample, paths, sizes, objects, splits))
+    problems += _misnamed(samples, set(map(Path, texts - claimed.keys())))
 
     if not names:
         count = max((s.objects.classes.max() + 1 for s in samples if len(s.objects)), default=0)
@@ -127,23 +124,26 @@ def _keypoint_shape(config: dict[str, Any]) -> tuple[int, int]:
     return count, numbers
 
 
-def _listed_images(config: dict[str, Any], root: Path) -> dict[Path, str]:
+def _listed_images(config: dict[str, Any], root: Path) -> list[tuple[Path, str]]:
     """The images that the YAML file names, with their split. A copy may lack a split."""
-    images: dict[Path, str] = {}
+    images: dict[str, tuple[Path, str]] = {}
+    searched = set()
     bases = [root, root / config.get("path", ".")]
     for split in SPLITS:
         entries = config.get(split) or []
         for entry in [entries] if isinstance(entries, str) else entries:
-            if (found := _locate(entry, bases)) is None:
+            if (found := _locate(entry, bases)) is None or found in searched:
                 continue
+            searched.add(found)
             if found.suffix != ".txt":
-                images |= {i: images.get(i, split) for i in find(found, IMAGE_SUFFIXES)}
+                for each in find(found, IMAGE_SUFFIXES):
+                    images.setdefault(str(each), (each, split))
                 continue
             for line in filter(None, map(str.strip, read_text(found).splitlines())):
                 if (image := _locate(line, [found.parent, *bases])) is None:
                     raise CropsynthError(f"{found} lists {line}, which is not there")
-                images.setdefault(image, split)
-    return images
+                images.setdefault(str(image), (image, split))
+    return list(images.values())
 
 
 def _locate(entry: str, bases: list[Path]) -> Path | None:
@@ -156,77 +156,18 @@ def _locate(entry: str, bases: list[Path]) -> Path | None:
     return next((Path(os.path.normpath(option)) for option in options if option.exists()), None)
 
 
-def _label_file(image: Path, texts: dict[str, Path]) -> Path | None:
-    stem = "/" + image.with_suffix("").as_posix()
+def _label_file(image: str, texts: set[str]) -> str | None:
+    stem = os.sep + image.rpartition(".")[0]
     options = [stem]
-    for folder in ("/images/", "/Images/", "/JPEGImages/"):
+    for folder in IMAGE_FOLDERS:
         before, found, after = stem.rpartition(folder)
         if found:
-            options[:0] = [f"{before}/labels/{after}", f"{before}/Labels/{after}"]
-    for option in (option[1:] for option in options):
-        if option in texts:
-            return texts[option]
-        if os.path.isfile(f"{option}.txt"):  # The images of a split may lie outside the root.
-            return Path(f"{option}.txt")
+            options[:0] = [before + labels + after for labels in LABEL_FOLDERS]
+    for option in options:
+        # The images of a split may lie outside the root.
+        if (file := f"{option[1:]}.txt") in texts or os.path.isfile(file):
+            return file
     return None
-
-
-def _read_labels(
-    path: Path, size: Size, shape: tuple[int, int], classes: int, problems: list[str]
-) -> Objects:
-    rows, lines = [], read_text(path).splitlines()
-    with blame(path):
-        require_few(len(lines))
-    for number, line in enumerate(lines, 1):
-        try:
-            if words := line.split():
-                rows.append(_parse_row(words, size, shape, classes))
-        except ValueError as error:
-            problems.append(f"{path}, line {number}: {error}")
-    if not rows:
-        return Objects.of()
-    labels, boxes, keypoints, outlines = zip(*rows, strict=True)
-    with blame(path):
-        objects = Objects.of(
-            boxes, labels, keypoints=keypoints if shape[0] else None, polygons=outlines
-        )
-    return clip(objects, size)
-
-
-def _parse_row(words: list[str], size: Size, shape: tuple[int, int], classes: int) -> _Row:
-    try:
-        label, *values = map(float, words)
-    except ValueError:
-        raise ValueError(f"expected numbers, found {' '.join(words)[:60]!r}") from None
-    if not (label.is_integer() and 0 <= label < classes):
-        raise ValueError(f"class {words[0]} is not a whole number from 0 to {classes - 1}")
-    if not all(map(math.isfinite, values)):
-        raise ValueError("a coordinate is not a finite number")
-    count, numbers = shape
-    if not count and len(values) >= 6 and len(values) % 2 == 0:
-        _require_fractions(values)
-        outline = np.reshape(values, (-1, 2)) * size
-        return _Row(int(label), [*outline.min(0), *outline.max(0)], outlines=(outline,))
-    if len(values) != 4 + count * numbers:
-        hint = "" if count else " (keypoints need `kpt_shape` in data.yaml)"
-        raise ValueError(f"expected {5 + count * numbers} numbers, found {len(words)}{hint}")
-
-    _require_fractions(values[:4])
-    (x, y, w, h), (width, height) = values[:4], size
-    if w < 0 or h < 0:
-        raise ValueError("a box has a negative width or height")
-    box = [(x - w / 2) * width, (y - h / 2) * height, (x + w / 2) * width, (y + h / 2) * height]
-    if not count:
-        return _Row(int(label), box)
-    points = np.reshape(values[4:], shape)
-    _require_fractions(points[:, :2].ravel().tolist())
-    state = points[:, 2:] if numbers == 3 else 2.0 * (points > 0).any(1, keepdims=True)
-    return _Row(int(label), box, np.hstack([points[:, :2] * size * (state > 0), state]))
-
-
-def _require_fractions(values: list[float]) -> None:
-    if max(map(abs, values)) > LARGEST_FRACTION:
-        raise ValueError("pixel coordinates; YOLO needs fractions of the image's size, 0 to 1")
 
 
 def write_yolo(dataset: Dataset, root: Path) -> None:

@@ -16,7 +16,9 @@ OKS_CONSTANT = 0.1
 COCO_NAMES = {"boxes": "bbox", "keypoints": "keypoints", "masks": "segm"}
 
 
-def average_precision(truth: Dataset, found: Sequence[Objects], task: Task = "boxes") -> dict[str, Any]:
+def average_precision(
+    truth: Dataset, found: Sequence[Objects], task: Task = "boxes"
+) -> dict[str, Any]:
     """`map` (IoU 0.5 to 0.95), `ap50` and `ap50_by_class` of boxes, in points from 0 to 100.
 
     If `truth` has the labels of `task`, the same for those stand under the task's name. As in COCO,
@@ -28,9 +30,9 @@ def average_precision(truth: Dataset, found: Sequence[Objects], task: Task = "bo
     return scores
 
 
-def headline(scores: dict[str, Any]) -> float:
-    """The AP50 of keypoints or masks where they were scored, and else of boxes."""
-    return float(scores.get("keypoints", scores.get("masks", scores))["ap50"])
+def headline(scores: dict[str, Any], key: str = "ap50") -> float:
+    """The figure of keypoints or masks where they were scored, and else of boxes."""
+    return float(scores.get("keypoints", scores.get("masks", scores))[key])
 
 
 def _as_coco(truth: Dataset, labels: Sequence[Objects], task: Task) -> COCO:

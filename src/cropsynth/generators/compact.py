@@ -17,7 +17,6 @@ import torch.nn.functional as F
 from diffusers import DDIMScheduler, UNet2DModel
 from torch import Tensor, nn
 
-from cropsynth.data.geometry import size_of
 from cropsynth.data.types import Pixels
 from cropsynth.generators.base import Regimen, Request, padded
 from cropsynth.generators.text import TEXT_WIDTH, embed_prompt
@@ -79,7 +78,9 @@ class Denoiser(nn.Module):
     def fit_statistics(self, images: Sequence[Pixels], prompts: Sequence[str]) -> None:
         """Find the patches' components, and what the prompts share: only differences matter."""
         self.text_mean.copy_(torch.stack([embed_prompt(prompt) for prompt in prompts]).mean(0))
-        patches = [F.pixel_unshuffle(to_tensor([padded(i, MULTIPLE)]) * 2 - 1, PATCH) for i in images]
+        patches = [
+            F.pixel_unshuffle(to_tensor([padded(i, MULTIPLE)]) * 2 - 1, PATCH) for i in images
+        ]
         rows = torch.cat([patch[0].flatten(1) for patch in patches], 1).cpu().double()
         variance, basis = torch.linalg.eigh(rows.cov())
         self.mean.copy_(rows.mean(1).view_as(self.mean))

@@ -68,7 +68,9 @@ class ControlNet:
         place(self.network)
         # The same weights, but fed the control image's embedding, which no step changes.
         self._embedded = copy.copy(self.control)
-        self._embedded._modules = self.control._modules | {"controlnet_cond_embedding": nn.Identity()}
+        self._embedded._modules = self.control._modules | {
+            "controlnet_cond_embedding": nn.Identity()
+        }
         # On CUDA this mode also records graphs.
         self._step = torch.compile(self._guess, mode="reduce-overhead") if compiled else self._guess
 
@@ -98,11 +100,17 @@ class ControlNet:
         half = self.stable.dtype != torch.float32
         return torch.autocast(device().type, self.stable.dtype if half else torch.bfloat16, half)
 
-    def _guess(self, network: Any, noisy: Tensor, time: Tensor, text: Tensor, control: Tensor) -> Tensor:
+    def _guess(
+        self, network: Any, noisy: Tensor, time: Tensor, text: Tensor, control: Tensor
+    ) -> Tensor:
         noisy = noisy.to(self.stable.dtype, memory_format=torch.channels_last)
         down, middle = network(noisy, time, text, control, return_dict=False)
         guess: Tensor = self.stable.unet(
-            noisy, time, text, down_block_additional_residuals=down, mid_block_additional_residual=middle
+            noisy,
+            time,
+            text,
+            down_block_additional_residuals=down,
+            mid_block_additional_residual=middle,
         ).sample
         return guess.float()
 
@@ -145,7 +153,9 @@ class ControlNet:
                     guess = plain + GUIDANCE * (told - plain)
                 else:
                     half = slice(len(batch), None)
-                    guess = self._step(self._embedded, noisy, time, text[half], control[half]).clone()
+                    guess = self._step(
+                        self._embedded, noisy, time, text[half], control[half]
+                    ).clone()
                 with torch.autocast(device().type, enabled=False):
                     noisy = scheduler.step(guess, time, noisy).prev_sample
         return list(map(Request.finish, batch, to_pixels(stable.decode(noisy))))

@@ -45,10 +45,14 @@ class Drafter:
 
     def __init__(self, backdrops: Sequence[Backdrop], source: Dataset, side: int) -> None:
         self.backdrops, self.side, self._flip_idx = backdrops, side, source.flip_idx
-        self._load = lru_cache(augment.cache_size(side))(lambda sample: augment.load_fitted(sample, side))
+        self._load = lru_cache(augment.cache_size(side))(
+            lambda sample: augment.load_fitted(sample, side)
+        )
         self._donors = self._find_donors(list(dict.fromkeys(b.frame for b in backdrops)))
         # Source objects stand in for a class of which the teacher found nothing.
-        lacking = [s for s in source.samples if set(s.objects.classes.tolist()) - self._donors.keys()]
+        lacking = [
+            s for s in source.samples if set(s.objects.classes.tolist()) - self._donors.keys()
+        ]
         self._donors = self._find_donors(lacking) | self._donors
 
     def draft(self, backdrop: Backdrop, layout: Objects, random: np.random.Generator) -> Draft:
@@ -58,7 +62,9 @@ class Drafter:
         doubtful = geometry.rescale(backdrop.doubtful, backdrop.frame.size, size)
         if random.random() < 0.5:
             pixels = cv2.flip(pixels, 1)
-            objects, doubtful = (geometry.mirror(o, size[0], self._flip_idx) for o in (objects, doubtful))
+            objects, doubtful = (
+                geometry.mirror(o, size[0], self._flip_idx) for o in (objects, doubtful)
+            )
         canvas, seams = _erase(pixels, doubtful, objects, random)
 
         for index in random.permutation(len(layout)):

@@ -67,7 +67,11 @@ class Examples:
     def _crop(
         self, domain: int, index: int, random: np.random.Generator, near_object: float
     ) -> tuple[Request, Objects]:
-        (pixels, objects), side, grid = self._load(domain, index), self.regimen.crop, self.regimen.grid
+        (pixels, objects), side, grid = (
+            self._load(domain, index),
+            self.regimen.crop,
+            self.regimen.grid,
+        )
         size = geometry.size_of(pixels)
         origin = augment.crop_origin(objects, size, np.full(2, side), random, near_object)
         left, top = np.minimum((origin + grid // 2) // grid * grid, np.subtract(size, side).clip(0))

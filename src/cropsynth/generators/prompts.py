@@ -14,7 +14,7 @@ from cropsynth.errors import blame
 
 BLACK, NIGHT_SHARE, SHADE = 32, 0.2, 100
 HAZE, SKY_SHARE = 22, 0.08
-HUES = {"red": 0, "brown": 14, "yellow": 27, "green": 55, "blue": 110, "purple": 145}
+HUES = {"red": 0, "brown": 14, "yellow": 24, "green": 38, "blue": 120, "purple": 145}
 """OpenCV's, from 0 to 180."""
 SOURCE, TARGET = "from the labelled archive", "in new field conditions"
 
@@ -55,7 +55,9 @@ def caption(samples: Sequence[Sample], model: str, domain: str) -> str:
     with blame(f"cannot use the captioning model {model}", OSError, ValueError):
         processor = AutoProcessor.from_pretrained(model)
         network = AutoModelForImageTextToText.from_pretrained(model, use_safetensors=True)
-        inputs = processor(images=list(map(Image.fromarray, _pictures(samples))), return_tensors="pt")
+        inputs = processor(
+            images=list(map(Image.fromarray, _pictures(samples))), return_tensors="pt"
+        )
         tokens = network.generate(**inputs, max_new_tokens=30, do_sample=False)
     captions = processor.batch_decode(tokens, skip_special_tokens=True)
     return f"{Counter(captions).most_common(1)[0][0].strip(' .')}, {domain}."

@@ -32,7 +32,9 @@ CACHED_LATENT_BYTES = 4_000_000_000
 
 def half_dtype() -> torch.dtype:
     """A card without bfloat16 uses float16: Stable Diffusion would not fit it in float32."""
-    return torch.float16 if (device().type, fast_dtype()) == ("cuda", torch.float32) else fast_dtype()
+    return (
+        torch.float16 if (device().type, fast_dtype()) == ("cuda", torch.float32) else fast_dtype()
+    )
 
 
 def resolution(base: str) -> int:
@@ -51,7 +53,9 @@ def _tokenizer(folder: Path) -> Any:
 def tokenise(base: str, prompt: str) -> Tensor:
     """(1, L). The stock pipeline would drop the end of a long prompt."""
     tokenizer = _tokenizer(model_files(base, FILES))
-    tokens: Tensor = tokenizer(prompt, padding="max_length", return_tensors="pt", verbose=False).input_ids
+    tokens: Tensor = tokenizer(
+        prompt, padding="max_length", return_tensors="pt", verbose=False
+    ).input_ids
     if tokens.shape[1] > (most := tokenizer.model_max_length):
         raise CropsynthError(f"the prompt has {tokens.shape[1]} tokens; the limit is {most}")
     return tokens
@@ -69,7 +73,11 @@ class Stable:
             self.unet, self.vae, self.text = (
                 kind.from_pretrained(folder / part, use_safetensors=True).requires_grad_(False)
                 for kind, part in list[tuple[Any, str]](
-                    [(UNet2DConditionModel, "unet"), (AutoencoderKL, "vae"), (CLIPTextModel, "text_encoder")]
+                    [
+                        (UNet2DConditionModel, "unet"),
+                        (AutoencoderKL, "vae"),
+                        (CLIPTextModel, "text_encoder"),
+                    ]
                 )
             )
             self.noising: Any = DDPMScheduler.from_pretrained(folder / "scheduler")

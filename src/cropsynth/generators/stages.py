@@ -42,7 +42,9 @@ class Training:
     def run(self, domains: Sequence[Domain], stage_1: Path | None, folder: Path) -> None:
         """Train stage 1 or, from its folder, stage 2. A batch of 8 is shared by up to 8 GPUs."""
         shared = self.choice.base and not stage_1
-        processes = 2 ** (max(1, min(torch.cuda.device_count(), 8)).bit_length() - 1) if shared else 1
+        processes = (
+            2 ** (max(1, min(torch.cuda.device_count(), 8)).bit_length() - 1) if shared else 1
+        )
         in_processes(processes, self.run_share, domains, stage_1, folder, processes)
 
     def run_share(

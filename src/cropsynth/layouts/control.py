@@ -50,7 +50,9 @@ def plot_layout(objects: Objects, size: Size) -> Pixels:
     return control
 
 
-def _plot_keypoints(control: Pixels, keypoints: Array, colour: tuple[int, ...], side: float) -> None:
+def _plot_keypoints(
+    control: Pixels, keypoints: Array, colour: tuple[int, ...], side: float
+) -> None:
     """A line through the keypoints, and on each a dot in its own colour; a ring if it is hidden."""
     radius = max(2, round(side / 20))
     cv2.polylines(control, [_cells(chain(keypoints))], False, colour, max(1, radius // 2))

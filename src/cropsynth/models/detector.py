@@ -47,7 +47,9 @@ class Detector:
     origin: Origin
 
     @classmethod
-    def build(cls, model: str, task: Task, labels: Dataset, side: int, origin: Origin) -> "Detector":
+    def build(
+        cls, model: str, task: Task, labels: Dataset, side: int, origin: Origin
+    ) -> "Detector":
         """`origin` is that of the network that `model` names. The other part is the default."""
         count = len(labels.keypoint_names)
         usual = Origin(pretrained=not origin.stored)
@@ -62,16 +64,25 @@ class Detector:
     @classmethod
     def load(cls, folder: Path) -> "Detector":
         card = read_json(folder / "model.json")
-        labels = Dataset([], card["names"], card.get("keypoint_names", []), card.get("flip_idx", []))
+        labels = Dataset(
+            [], card["names"], card.get("keypoint_names", []), card.get("flip_idx", [])
+        )
         origin = Origin(False, card.get("weights"), stored=True, config=card.get("config"))
-        detector = cls.build(card.get("model", "default"), card["task"], labels, card["side"], origin)
+        detector = cls.build(
+            card.get("model", "default"), card["task"], labels, card["side"], origin
+        )
         for file, network in detector._parts().items():
             network.load_state_dict(load_tensors(folder / file))
             place(network)
         return detector
 
     def save(self, folder: Path) -> None:
-        card = {"task": self.task, "model": self.model, "names": self.labels.names, "side": self.side}
+        card = {
+            "task": self.task,
+            "model": self.model,
+            "names": self.labels.names,
+            "side": self.side,
+        }
         card |= {"keypoint_names": self.labels.keypoint_names, "flip_idx": self.labels.flip_idx}
         if self.model == "hrnet":
             card["weights"] = self.origin.weights  # A timm name, which is also the architecture.
@@ -88,7 +99,9 @@ class Detector:
     def prepare(self, pixels: Pixels) -> Pixels:
         """Resize in two steps, as training does. One step is sharper, which shrinks the boxes."""
         size = geometry.size_of(pixels)
-        pixels = geometry.resize(pixels, augment.fitted(size, min(stored_side(self.side), max(size))))
+        pixels = geometry.resize(
+            pixels, augment.fitted(size, min(stored_side(self.side), max(size)))
+        )
         small = augment.fitted(size, self.side)
         return geometry.pad(geometry.resize(pixels, small), geometry.round_up(small, MULTIPLE))
 
@@ -102,7 +115,7 @@ class Detector:
             "postprocessing": f"Suppress boxes of one class above an IoU of {dense.NMS_IOU}.",
         }
 
-    def detect(self, pixels: Pixels) -> Objects:
+    def detect(self, pixels: Pixels, least_score: float = 0.0) -> Objects:
         size, prepared, network = geometry.size_of(pixels), self.prepare(pixels), self.network
         parts = []
         for tile, core in geometry.tiles(geometry.size_of(prepared), network.tile, TILE_OVERLAP):
@@ -113,14 +126,17 @@ class Detector:
                 found = geometry.move(network.find(to_tensor([part])), shift=tile[:2])
             parts.append(found[((core[:2] <= found.centres) & (found.centres < core[2:])).all(1)])
         found = dense.merge(parts)
+        found = found[found.scores >= least_score]
         found = cut(geometry.rescale(found, augment.fitted(size, self.side), size), size)
         if not self.shaper:
             return found
         order = np.flatnonzero(found.scores >= LEAST_SHAPED_SCORE)[: MOST_SHAPED * len(parts)]
         return self.shaper.add(pixels, found[order])
 
-    def detect_files(self, paths: Sequence[Path]) -> list[Objects]:
-        found = Threads().map(lambda: lambda path: self.detect(read_image(path)), paths)
+    def detect_files(self, paths: Sequence[Path], least_score: float = 0.0) -> list[Objects]:
+        found = Threads().map(
+            lambda: lambda path: self.detect(read_image(path), least_score), paths
+        )
         return list(progress(found, "detecting", len(paths)))
 
 

@@ -50,7 +50,9 @@ def train_detector(
     network, side = detector.network, detector.side
     load = augment.cached_loader(dataset.samples, stored_side(side))
     if not detector.origin.pretrained:
-        log.warning("%s starts from random weights, and needs a far higher --effort", detector.model)
+        log.warning(
+            "%s starts from random weights, and needs a far higher --effort", detector.model
+        )
 
     def box_loss(_: Any, random: np.random.Generator) -> Tensor:
         crops, labels = [], []

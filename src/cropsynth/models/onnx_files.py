@@ -75,12 +75,18 @@ def export_onnx(
         if not crops:
             raise CropsynthError("the model finds nothing in these images; give others as --images")
         about = {"keypoint_names": json.dumps(model.labels.keypoint_names), **model.shaper.usage()}
-        result[model.task] = _export(model.shaper.network, crops, [model.task], about, folder / "shapes.onnx")
+        result[model.task] = _export(
+            model.shaper.network, crops, [model.task], about, folder / "shapes.onnx"
+        )
     return result
 
 
 def _export(
-    network: nn.Module, pictures: Sequence[Pixels], outputs: list[str], about: dict[str, str], plain: Path
+    network: nn.Module,
+    pictures: Sequence[Pixels],
+    outputs: list[str],
+    about: dict[str, str],
+    plain: Path,
 ) -> dict[str, Any]:
     """Half of `pictures` calibrate, and half check."""
     graph, detects = _Graph(network), "boxes" in outputs

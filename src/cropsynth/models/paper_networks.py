@@ -139,8 +139,14 @@ class Detr(BoxNetwork):
         super().__init__()
         self.normalise = Normalise()
         self.model: Any = transformers_model(
-            DetrForObjectDetection, "facebook/detr-resnet-50", origin, classes
+            DetrForObjectDetection, "facebook/detr-resnet-50", origin, None
         )
+        # Every class starts as any object. A new layer would take thousands of steps at this rate.
+        old, new = self.model.class_labels_classifier, torch.nn.Linear(self.model.config.d_model, classes + 1)
+        for ours, theirs in zip(new.parameters(), old.parameters(), strict=True):
+            ours.data[:-1], ours.data[-1] = theirs.data[:-1].mean(0), theirs.data[-1]
+        new.bias.data[:-1] += np.log((old.out_features - 1) / classes)
+        self.model.class_labels_classifier, self.model.config.num_labels = new, classes
         # The paper trains the backbone ten times as slowly; over so few steps that is not at all.
         self.model.model.backbone.requires_grad_(not origin.pretrained)
 

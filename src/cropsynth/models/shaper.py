@@ -95,7 +95,9 @@ def batch_sampler(
 
     def usable(objects: Objects) -> Array:
         points = objects.keypoints[..., 2].any(1)
-        shaped = points if dataset.keypoint_names else np.array(list(map(len, objects.polygons))) > 0
+        shaped = (
+            points if dataset.keypoint_names else np.array(list(map(len, objects.polygons))) > 0
+        )
         return np.flatnonzero(shaped & ~objects.crowd)
 
     choices = [(i, own) for i, s in enumerate(dataset.samples) if len(own := usable(s.objects))]
@@ -107,7 +109,9 @@ def batch_sampler(
             pixels, objects = load(index)
             one = objects[[random.choice(own)]]
             crop, answer = training_example(pixels, one, size, dataset.flip_idx, random)
-            crops.append(augment.jitter_colour(augment.jitter_sharpness(crop, random), jitter, random))
+            crops.append(
+                augment.jitter_colour(augment.jitter_sharpness(crop, random), jitter, random)
+            )
             answers.append(answer)
         return to_tensor(crops), torch.tensor(np.stack(answers), dtype=torch.float32).to(device())
 
@@ -173,14 +177,20 @@ class Shaper:
     def _read(self, pixels: Pixels, objects: Objects) -> Array:
         crops = [crop_box(pixels, box, self.network.size) for box in objects.boxes]
         with inference():
-            maps = [self.network(to_tensor(crops[i : i + BATCH])) for i in range(0, len(crops), BATCH)]
+            maps = [
+                self.network(to_tensor(crops[i : i + BATCH])) for i in range(0, len(crops), BATCH)
+            ]
         return read_shapes(torch.cat(maps)).cpu().numpy()
 
     def add(self, pixels: Pixels, objects: Objects) -> Objects:
         """The boxes with their keypoints or masks. A box in which there are none is dropped."""
         if not len(objects):
             return objects
-        shapes, parts, size = self._read(pixels, objects), window(objects.boxes), geometry.size_of(pixels)
+        shapes, parts, size = (
+            self._read(pixels, objects),
+            window(objects.boxes),
+            geometry.size_of(pixels),
+        )
         if shapes.shape[2] > 4:
             polygons = tuple(map(_outlines, shapes, parts))
             return cut(with_masks(objects, polygons)[np.array(list(map(bool, polygons)))], size)

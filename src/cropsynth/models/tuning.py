@@ -17,7 +17,7 @@ from cropsynth.models.classifier import SIDE, ClassifierNetwork, in_batches, rea
 from cropsynth.runs.device import device, to_tensor
 from cropsynth.runs.training import Schedule, fit
 
-BATCH, SCHEDULE = 16, Schedule(375, 1.5e-3, validations=3)
+BATCH, SCHEDULE = 16, Schedule(150, 1.5e-3, validations=3)
 LEAST_AREA, SMOOTHING = 0.6, 0.1
 CACHED_IMAGES = 4000
 

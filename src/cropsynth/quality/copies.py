@@ -27,26 +27,29 @@ def _signatures(paths: Sequence[Path]) -> Array:
         return np.stack(list(pool.map(signature, paths)))
 
 
+def _matches(new: Array, known: Array, *, only_earlier: bool = False) -> dict[int, int]:
+    """For each of the signatures `new` that is among `known`, which one it is."""
+    table, matches = known.reshape(len(known), -1).T, {}
+    for start in range(0, len(new), 256):
+        part = new[start : start + 256]
+        rows = np.maximum(*(x.reshape(len(part), -1) @ table for x in (part, part[..., ::-1])))
+        rows = np.tril(rows, start - 1) if only_earlier else rows
+        for row in np.flatnonzero(rows.max(1) > LEAST_CORRELATION).tolist():
+            matches[start + row] = int(rows[row].argmax())
+    return matches
+
+
 def find_copies(paths: Sequence[Path], originals: Sequence[Path]) -> dict[Path, Path]:
     """Those of `paths` that show one of `originals`, each with the one that it shows."""
-    known = _signatures(originals)
-    table = np.vstack([known, known[..., ::-1]]).reshape(2 * len(known), -1)
-    copies = {}
-    for start in range(0, len(paths), 256):
-        part = paths[start : start + 256]
-        for path, row in zip(part, _signatures(part).reshape(len(part), -1) @ table.T, strict=True):
-            if row.max() > LEAST_CORRELATION:
-                copies[path] = originals[int(row.argmax()) % len(originals)]
-    return copies
+    matches = _matches(_signatures(paths), _signatures(originals))
+    return {paths[a]: originals[b] for a, b in matches.items()}
 
 
-def find_repeats(paths: Sequence[Path]) -> dict[Path, Path]:
-    """Those of `paths` that show an earlier one, each with the one that it shows."""
-    known, repeats = _signatures(paths), {}
-    table, mirrored = (x.reshape(len(paths), -1) for x in (known, known[..., ::-1]))
-    for start in range(0, len(paths), 256):
-        part, earlier = slice(start, start + 256), table[: start + 256].T
-        rows = np.tril(np.maximum(table[part] @ earlier, mirrored[part] @ earlier), start - 1)
-        for row in np.flatnonzero(rows.max(1) > LEAST_CORRELATION):
-            repeats[paths[start + row]] = paths[rows[row].argmax()]
-    return repeats
+def copies_and_repeats(paths: Sequence[Path], real: Sequence[Path]) -> dict[str, dict[str, str]]:
+    """By name: the images that show a `real` one, and those that show an earlier one of `paths`."""
+    own = _signatures(paths)
+    copies, repeats = _matches(own, _signatures(real)), _matches(own, own, only_earlier=True)
+    return {
+        "copies": {paths[a].name: real[b].name for a, b in copies.items()},
+        "repeats": {paths[a].name: paths[b].name for a, b in repeats.items()},
+    }

@@ -23,7 +23,11 @@ Embed: TypeAlias = Callable[[Sequence[Pixels]], Array]
 SIZE, INCEPTION_SIZE = (224, 224), (299, 299)
 BATCH = 4
 INCEPTION = "inception_v3.tv_in1k"
-NETWORKS = {"dinov2": "DINOv2-small", "dreamsim": "DreamSim", "inception": "torchvision's Inception-v3"}
+NETWORKS = {
+    "dinov2": "DINOv2-small",
+    "dreamsim": "DreamSim",
+    "inception": "torchvision's Inception-v3",
+}
 
 
 def dinov2(images: Sequence[Pixels]) -> Array:

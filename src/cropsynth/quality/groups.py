@@ -48,7 +48,9 @@ def _project(groups: Mapping[str, list[Array]]) -> dict[str, dict[str, Any]]:
         planes = {
             "PCA": points[:, :2],
             "t-SNE": TSNE(perplexity=near, max_iter=400, random_state=0).fit_transform(points),
-            "UMAP": UMAP(n_neighbors=near, max_iter=300, backend=None, device="cpu").fit_transform(points),
+            "UMAP": UMAP(n_neighbors=near, max_iter=300, backend=None, device="cpu").fit_transform(
+                points
+            ),
         }
     borders, plots = np.cumsum(list(map(len, groups.values())))[:-1], {}
     for method, plane in planes.items():

@@ -1,7 +1,7 @@
 """D4's image metrics. Each comes from the library that is named, or says why it cannot."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any, TypeAlias
@@ -27,7 +27,6 @@ class Metric:
     load: Callable[[], Function]
     higher_is_better: bool
     reference: bool = True
-    downloads: bool = False
     least_side: int = 81
     """A smaller picture is enlarged to this."""
 
@@ -79,14 +78,14 @@ def _pyiqa(name: str) -> Function:
 
 
 def _learned(name: str, *, reference: bool) -> Metric:
-    return Metric(partial(_pyiqa, name), True, reference, downloads=True, least_side=224)
+    return Metric(partial(_pyiqa, name), True, reference, least_side=224)
 
 
 METRICS = {
     "psnr": Metric(partial(_piq, "psnr"), True, least_side=1),
     "ssim": Metric(lambda: partial(_piq("ssim"), downsample=False), True, least_side=11),
     "ms-ssim": Metric(partial(_piq, "multi_scale_ssim"), True, least_side=161),
-    "lpips": Metric(_lpips, False, downloads=True, least_side=64),
+    "lpips": Metric(_lpips, False, least_side=64),
     "emd": Metric(lambda: _emd, False, least_side=1),
     "vif": Metric(partial(_piq, "vif_p"), True, least_side=41),
     "dss": Metric(partial(_piq, "dss"), True),
@@ -95,19 +94,23 @@ METRICS = {
     "vsi": Metric(partial(_piq, "vsi"), True, least_side=8),
     "ahiq": _learned("ahiq", reference=True),
     "topiq-fr": _learned("topiq_fr", reference=True),
-    "dreamsim": Metric(_dreamsim, False, downloads=True, least_side=1),
+    "dreamsim": Metric(_dreamsim, False, least_side=1),
     "tv": Metric(partial(_piq, "total_variation"), False, reference=False, least_side=2),
-    "brisque": Metric(_brisque, False, reference=False, downloads=True),
+    "brisque": Metric(_brisque, False, reference=False),
     "maniqa": _learned("maniqa", reference=False),
     "topiq-nr": _learned("topiq_nr", reference=False),
 }
 
 
-@cache
-def load_metric(name: str) -> Function:
+def require_metric(name: str) -> str:
     if name not in METRICS:
         raise CropsynthError(f"no metric is called {name!r}; there are {', '.join(METRICS)}")
-    return METRICS[name].load()
+    return name
+
+
+@cache
+def load_metric(name: str) -> Function:
+    return METRICS[require_metric(name)].load()
 
 
 def measure(name: str, image: Pixels, reference: Pixels, boxes: Objects | None = None) -> float:
@@ -130,8 +133,8 @@ def error(name: str, image: Pixels, reference: Pixels, boxes: Objects | None) ->
     return (-1 if METRICS[name].higher_is_better else 1) * measure(name, image, reference, boxes)
 
 
-def summarise(name: str, pairs: list[tuple[Pixels, Pixels, Objects | None]]) -> dict[str, Any]:
-    """The mean over the pairs and its direction, or why there is none."""
+def summarise(name: str, pairs: Sequence[Any]) -> dict[str, Any]:
+    """For pairs of `measure`'s arguments, the mean and its direction, or why there is none."""
     try:
         load_metric(name)
     except CropsynthError as problem:

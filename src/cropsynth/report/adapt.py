@@ -29,7 +29,10 @@ def write_adapt_report(
 
     def pairs(images: list[Generated], otherwise: str | None) -> list[tuple[Picture, Picture]]:
         return [
-            (picture(g.control, "control image"), picture(g.sample, otherwise and (g.record.rejected or otherwise)))
+            (
+                picture(g.control, "control image"),
+                picture(g.sample, otherwise and (g.record.rejected or otherwise)),
+            )
             for g in spread(images, SHOWN)
         ]
 
@@ -39,9 +42,13 @@ def write_adapt_report(
             "frames": len(own),
             "objects": sum(len(frame.objects) for frame in own),
             "pictures": [picture(frame) for frame in spread(own, SHOWN)],
-            "to_label": [picture(frame) for frame in own if frame.path.name in findings["label_next"]],
+            "to_label": [
+                picture(frame) for frame in own if frame.path.name in findings["label_next"]
+            ],
         }
-        for own, findings in zip(frames, read_json(run.folder / "metrics.json")["targets"], strict=True)
+        for own, findings in zip(
+            frames, read_json(run.folder / "metrics.json")["targets"], strict=True
+        )
     ]
     write_page(
         run,

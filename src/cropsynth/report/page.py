@@ -14,9 +14,9 @@ from cropsynth.data.augment import load_fitted
 from cropsynth.data.files import read_json, write_text
 from cropsynth.data.geometry import size_of
 from cropsynth.data.images import image_size
-from cropsynth.data.shapes import chain
-from cropsynth.data.types import Array, Objects, Sample, Size
+from cropsynth.data.types import Sample, Size
 from cropsynth.layouts.control import class_colour
+from cropsynth.layouts.marks import marks
 from cropsynth.runs.folder import Run
 from cropsynth.runs.progress import log
 
@@ -34,31 +34,15 @@ class Picture:
     caption: str
 
 
-def marks(objects: Objects) -> list[dict[str, str]]:
-    """For each object the attributes of an SVG path: its mask or box, and its keypoints in order."""
-
-    def line(points: Array) -> str:
-        return "M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in points.tolist())
-
-    paths = []
-    for i, box in enumerate(objects.boxes):
-        outlines = objects.polygons[i] or [box[[[0, 1], [2, 1], [2, 3], [0, 3]]]]
-        path = "".join(f"{line(outline)}Z" for outline in outlines)
-        if len(nodes := chain(objects.keypoints[i])):
-            r = np.sqrt(objects.areas[i]) / 30
-            ring = f"m{-r:.1f} 0a{r:.1f} {r:.1f} 0 1 0 0 -.01"
-            path += line(nodes) + "".join(line(node[None]) + ring for node in nodes)
-        paths.append({"d": path, "stroke": f"rgb{class_colour(int(objects.classes[i]))}"})
-    return paths
-
-
 def picture(sample: Sample | Path, caption: str | None = None) -> Picture:
     if isinstance(sample, Path):
         sample = Sample(sample, image_size(sample))
     pixels, objects = load_fitted(sample, min(PICTURE_SIDE, max(sample.size)))
     Image.fromarray(pixels).save(jpeg := io.BytesIO(), "JPEG", quality=82)
     uri = "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
-    return Picture(uri, size_of(pixels), marks(objects), sample.path.name if caption is None else caption)
+    return Picture(
+        uri, size_of(pixels), marks(objects), sample.path.name if caption is None else caption
+    )
 
 
 def _plots(run: Run) -> list[dict[str, Any]]:

@@ -63,7 +63,9 @@ class Threads:
     ) -> Generator[Result, None, None]:
         with one_thread() as cores:
             work, workers = build(), cores if device().type == "cpu" else 1
-            with ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            with ThreadPoolExecutor(
+                workers, initializer=torch.set_num_threads, initargs=(1,)
+            ) as pool:
                 yield from _in_order(lambda item: pool.submit(work, item), items, workers)
 
 

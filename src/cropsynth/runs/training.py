@@ -123,7 +123,9 @@ def fit(
             model.eval()
             error = accelerator.reduce(torch.tensor(validate(), device=device()), "mean").item()
             if all(error <= earlier for _, earlier in state["validation"]):
-                best = {name: tensor.to("cpu", copy=True) for name, tensor in model.state_dict().items()}
+                best = {
+                    name: tensor.to("cpu", copy=True) for name, tensor in model.state_dict().items()
+                }
                 state["kept"] = step + 1
             state["validation"].append([step + 1, error])
             if sum(at > state["kept"] for at, _ in state["validation"]) == schedule.patience:

@@ -53,20 +53,19 @@ class Origin:
     """The stored architecture of a transformers model."""
 
 
-def transformers_model(kind: Any, usual: str, origin: Origin, outputs: int) -> Any:
-    """A model of class `kind`, with a new last layer for `outputs` labels."""
+def transformers_model(kind: Any, usual: str, origin: Origin, outputs: int | None) -> Any:
+    """A model of class `kind`. Given `outputs`, its last layer is a new one for so many labels."""
     from transformers.utils import logging
 
+    labels = {"num_labels": outputs} if outputs else {}
     if not origin.pretrained:
-        config = kind.config_class.from_dict(origin.config or {})
-        config.num_labels = outputs
-        return kind(config)
+        return kind(kind.config_class.from_dict(origin.config or {}, **labels))
     folder = model_files(origin.weights or usual, ("config.json", "model.safetensors"))
     logging.disable_progress_bar()
     logging.set_verbosity_error()  # It would list the last layer as a problem.
     with blame(folder, OSError, ValueError):
         return kind.from_pretrained(
-            folder, num_labels=outputs, ignore_mismatched_sizes=True, use_safetensors=True
+            folder, **labels, ignore_mismatched_sizes=True, use_safetensors=True
         )
 
 

@@ -10,11 +10,11 @@ from cropsynth.data.types import Array, Objects, Pixels
 from cropsynth.evaluation.detection import OKS_CONSTANT
 from cropsynth.teacher.labelling import Teacher
 
-SEEN_SHARE = 0.5
+SEEN_SHARE = 0.3
 """Of the threshold: a score from which the teacher sees something, if not surely."""
-MATCH_IOU, NEAR_IOU = 0.45, 0.15
+MATCH_IOU, NEAR_IOU = 0.35, 0.1
 LEAST_SHAPE_AGREEMENT = 0.4
-MOST_DOUBT = 0.25
+MOST_DOUBT = 0.2
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class Verdict:
 
 
 def check_labels(teacher: Teacher, pixels: Pixels, labels: Objects) -> Verdict:
-    found = teacher.head.detect(pixels, teacher.side)
+    found = teacher.look(pixels)
     misshapen = np.zeros(len(labels), bool)
     if shaper := teacher.head.shaper:
         read = [shaper.add(pixels, labels[[i]].boxes_only()) for i in range(len(labels))]
         agreement = [shape_agreement(labels[[i]], other) for i, other in enumerate(read)]
         misshapen = np.array(agreement) < LEAST_SHAPE_AGREEMENT
-    verdict = compare(teacher, found, labels, misshapen)
+    verdict = compare(found, labels, teacher.threshold, misshapen)
     added = teacher.head.shape(pixels, verdict.labels[len(labels) :].boxes_only())
     return Verdict(Objects.join([labels, added]), verdict.faults, verdict.doubt)
 
@@ -63,12 +63,17 @@ def shape_agreement(label: Objects, found: Objects) -> float:
     return float((a & b).sum() / max((a | b).sum(), 1))
 
 
-def compare(teacher: Teacher, found: Objects, labels: Objects, misshapen: Array) -> Verdict:
+def compare(found: Objects, labels: Objects, threshold: float, misshapen: Array) -> Verdict:
     """`found` is sorted by score. The added labels are only boxes."""
-    sure, found = teacher.confident(found), found[found.scores >= SEEN_SHARE * teacher.threshold]
+    sure, found = (
+        geometry.confident(found, threshold),
+        found[found.scores >= SEEN_SHARE * threshold],
+    )
     overlap, same = geometry.iou(labels, found), labels.classes[:, None] == found.classes
-    own, other = (((overlap > MATCH_IOU) * k * found.scores).max(1, initial=0) for k in (same, ~same))
-    wrong = (other >= teacher.threshold) & (own < SEEN_SHARE * other)
+    own, other = (
+        ((overlap > MATCH_IOU) * k * found.scores).max(1, initial=0) for k in (same, ~same)
+    )
+    wrong = (other >= threshold) & (own < other / 2)
     unseen = (own == 0) & ~wrong
     free = sure[geometry.iou(sure, labels).max(1, initial=0) <= MATCH_IOU]
     near = geometry.iou(labels, free) > NEAR_IOU

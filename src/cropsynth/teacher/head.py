@@ -99,7 +99,9 @@ class Head:
         return F.interpolate(cells[None], grid[::-1], mode="bilinear")[0]
 
 
-def fit_head(source: Dataset, labelled: Dataset | None, folder: Path, *, seed: int, effort: float) -> None:
+def fit_head(
+    source: Dataset, labelled: Dataset | None, folder: Path, *, seed: int, effort: float
+) -> None:
     """Fit the head to augmented crops, whose features are computed once, and save it.
 
     Some of the crops come from the `labelled` images of the target, if there are any.

@@ -20,7 +20,6 @@ PROBE_FRAMES, SCALE_ROUNDS, SCALE_TOLERANCE, LARGEST_SCALE = 10, 4, 0.1, 4.0
 PROBE_VIEWS = ((0.8, False), (1.25, True))
 NOISE_SCORE, LOWEST_THRESHOLD = 0.2, 0.25
 DOUBTFUL_SHARE = 0.7
-NESTED_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -43,16 +42,12 @@ class Teacher:
         found = self.head.detect(pixels, self.side, VIEWS)
         return self.head.shape(pixels, found[found.scores > least_score])
 
+    def look(self, pixels: Pixels) -> Objects:
+        """Boxes from one view, for the label check."""
+        return self.head.detect(pixels, self.side)
+
     def confident(self, found: Objects) -> Objects:
-        """`found` is sorted by score. Of two nested boxes, or two classes for one box, the second
-        is only another guess."""
-        found = found[found.scores >= self.threshold]
-        nested = geometry.intersections(found, found) / np.minimum(
-            found.areas[:, None], found.areas
-        )
-        same = found.classes[:, None] == found.classes
-        repeats = np.where(same, nested, geometry.iou(found, found)) > NESTED_SHARE
-        return found[~np.tril(repeats, -1).any(1)]
+        return geometry.confident(found, self.threshold)
 
     def doubtful(self, found: Objects) -> Objects:
         """Boxes too likely to pass as background, and too unlikely to pass as labels."""
@@ -108,7 +103,11 @@ def find_threshold(found: Objects) -> float:
 
 
 def label_target(
-    load_head: Callable[[], Head], source: Dataset, frames: Sequence[Sample], folder: Path, executor: Executor
+    load_head: Callable[[], Head],
+    source: Dataset,
+    frames: Sequence[Sample],
+    folder: Path,
+    executor: Executor,
 ) -> list[Objects]:
     """Write the teacher's settings for this target, and write and give what it finds in each frame."""
     scale = find_scale(load_head(), source, frames)
@@ -116,7 +115,9 @@ def label_target(
 
     def build() -> Callable[[Sample], Objects]:
         teacher = Teacher(load_head(), side, scale, LOWEST_THRESHOLD)
-        return lambda frame: teacher.detect(read_image(frame.path), DOUBTFUL_SHARE * LOWEST_THRESHOLD)
+        return lambda frame: teacher.detect(
+            read_image(frame.path), DOUBTFUL_SHARE * LOWEST_THRESHOLD
+        )
 
     found = list(progress(executor.map(build, frames), "teacher: labels", len(frames)))
     threshold = find_threshold(Objects.join(found))

@@ -46,7 +46,10 @@ def worth_labelling(
 ) -> list[int]:
     """The frames with the most doubtful objects, each unlike those before it."""
     doubts = np.array(
-        [(geometry.covered(d, c) < 0.5).sum() + 1.0 for c, d in zip(confident, doubtful, strict=True)]
+        [
+            (geometry.covered(d, c) < 0.5).sum() + 1.0
+            for c, d in zip(confident, doubtful, strict=True)
+        ]
     )
     chosen, distance = list[int](), np.full(len(doubts), 2.0)
     for _ in range(min(most, len(doubts))):

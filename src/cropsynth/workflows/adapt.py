@@ -138,7 +138,9 @@ def run_plan(run: Run, plan: Plan) -> dict[str, Any]:
     generated = generation.generate(stage_2, targets, domains)
     entries = assembly.choose(run, plan, targets, generated, transferred)
     dataset = assembly.write(run, plan.source, entries)
-    model = fit_detector(run, "model", read_dataset(dataset.folder), plan.model, plan.seed, plan.effort)
+    model = fit_detector(
+        run, "model", read_dataset(dataset.folder), plan.model, plan.seed, plan.effort
+    )
 
     metrics = assembly.summarise(targets, domains, entries) | {"test": None}
     quality = assembly.write_quality(teaching, targets, generated, entries)

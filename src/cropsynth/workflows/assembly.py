@@ -13,7 +13,7 @@ from cropsynth.data.files import read_json, write_json, write_text
 from cropsynth.data.target import spread
 from cropsynth.data.types import Dataset, Sample
 from cropsynth.generators.examples import Domain
-from cropsynth.quality.copies import find_copies, find_repeats
+from cropsynth.quality.copies import copies_and_repeats
 from cropsynth.quality.groups import compare_groups
 from cropsynth.runs.candidates import Generated
 from cropsynth.runs.decisions import read_decisions
@@ -41,7 +41,9 @@ def choose(
             passed = trusted and not image.record.rejected and image.record.backdrop not in refused
             if decisions.get(image.sample.path, passed):
                 made.append(generated_entry(image))
-        vouched += [real_entry(f, "frame", "model-labelled") for f in target.frames if decisions.get(f.path)]
+        vouched += [
+            real_entry(f, "frame", "model-labelled") for f in target.frames if decisions.get(f.path)
+        ]
         vouched += [real_entry(sample, "target", "target") for sample in target.known]
     return (transferred or source_entries(plan.source, len(made))) + vouched + made
 
@@ -90,7 +92,9 @@ def summarise(
 ) -> dict[str, Any]:
     return {
         "accepted": sum(note["origin"] == "generated" for _, note in entries),
-        "targets": [{"prompt": d.prompt} | t.findings for t, d in zip(targets, domains, strict=True)],
+        "targets": [
+            {"prompt": d.prompt} | t.findings for t, d in zip(targets, domains, strict=True)
+        ],
     }
 
 
@@ -104,7 +108,9 @@ def write_quality(
     plan, used, tries = teaching.plan, {s.path for s, _ in entries}, list(chain(*generated))
     accepted = [image.sample.path for image in tries if image.sample.path in used]
     groups = {
-        "test": teaching.embed("test", plan.test.samples, MOST_EMBEDDED) if plan.test else np.zeros(0),
+        "test": teaching.embed("test", plan.test.samples, MOST_EMBEDDED)
+        if plan.test
+        else np.zeros(0),
         "source": teaching.embed("source", plan.source.samples, MOST_EMBEDDED),
         "rejected": np.array([i.embedding for i in tries if i.sample.path not in used]),
         "accepted": np.array([i.embedding for i in tries if i.sample.path in used]),
@@ -113,8 +119,9 @@ def write_quality(
 
     def work(folder: Path) -> None:
         real = [frame.path for target in targets for frame in target.frames]
-        found = {"copies": find_copies(accepted, real), "repeats": find_repeats(accepted) if accepted else {}}
-        names = {kind: {a.name: b.name for a, b in pairs.items()} for kind, pairs in found.items()}
-        write_json(folder / "quality.json", compare_groups(groups, "target", plan.embedding) | names, None)
+        names = copies_and_repeats(accepted, real) if accepted else {}
+        write_json(
+            folder / "quality.json", compare_groups(groups, "target", plan.embedding) | names, None
+        )
 
     return dict(read_json(teaching.run.step("quality", groups, work).folder / "quality.json"))

@@ -13,7 +13,9 @@ from cropsynth.workflows.options import require_choice, require_positive, requir
 from cropsynth.workflows.plan import Footage, Plan
 
 
-def demo(*, out: PathArg, task: Task = "boxes", count: int = 80, effort: float = 0.4, seed: int = 0) -> dict[str, Any]:
+def demo(
+    *, out: PathArg, task: Task = "boxes", count: int = 80, effort: float = 0.4, seed: int = 0
+) -> dict[str, Any]:
     """Draw night and day scenes, and adapt a detector from one to the other.
 
     Args:
@@ -41,6 +43,11 @@ def demo(*, out: PathArg, task: Task = "boxes", count: int = 80, effort: float =
         scenes = run.step("scenes", (seed, task), draw).folder
         source, test = read_labelled(scenes / "source"), read_labelled(scenes / "test")
         plan = Plan(
-            source, [Footage(find_images(scenes / "target"))], test=test, count=count, effort=effort, seed=seed
+            source,
+            [Footage(find_images(scenes / "target"))],
+            test=test,
+            count=count,
+            effort=effort,
+            seed=seed,
         )
         return run_plan(run, plan)

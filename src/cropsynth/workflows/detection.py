@@ -19,7 +19,9 @@ def require_model(dataset: Dataset, model: str) -> None:
     untrained(dataset, model, 0)
 
 
-def fit_detector(run: Run, place: str, dataset: Dataset, model: str, seed: int, effort: float) -> Step:
+def fit_detector(
+    run: Run, place: str, dataset: Dataset, model: str, seed: int, effort: float
+) -> Step:
     return run.step(
         place,
         (dataset, model, seed, effort),

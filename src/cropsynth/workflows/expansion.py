@@ -132,11 +132,15 @@ class Expansion:
 
         folder = self.run.step("curation", (items, self.photos, self.names, real), work).folder
         rejected = {item.path for item, _ in self.rejected(frames)}
-        return [f for f in frames if f.item.path not in rejected], read_json(folder / "summary.json")
+        return [f for f in frames if f.item.path not in rejected], read_json(
+            folder / "summary.json"
+        )
 
     def _notes(self, items: Sequence[Item], likeness: Array, folder: Path) -> dict[str, Any]:
         """For `review`: each frame's class, its nearest reference, and how far that is."""
-        photos = [copy_image(p.path, folder / "references", str(n)) for n, p in enumerate(self.photos)]
+        photos = [
+            copy_image(p.path, folder / "references", str(n)) for n, p in enumerate(self.photos)
+        ]
         own = likeness * np.equal.outer([i.label for i in items], [p.label for p in self.photos])
         return {
             item.path.name: {

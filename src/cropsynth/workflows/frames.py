@@ -4,7 +4,7 @@ from typing import Any
 
 from cropsynth.data.files import existing, filling
 from cropsynth.data.types import PathArg
-from cropsynth.errors import CropsynthError
+from cropsynth.workflows.options import require_share
 
 
 def frames(video: PathArg, *, out: PathArg, threshold: float = 0.95) -> dict[str, Any]:
@@ -18,8 +18,7 @@ def frames(video: PathArg, *, out: PathArg, threshold: float = 0.95) -> dict[str
     Returns:
         How many frames were kept.
     """
-    if not 0 <= threshold <= 1:
-        raise CropsynthError(f"--threshold must be from 0 to 1, not {threshold}")
+    require_share(threshold=threshold)
     path = existing(video)
 
     from cropsynth.clips.duplicates import extract_frames

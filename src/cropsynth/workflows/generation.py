@@ -70,13 +70,19 @@ class Generation:
         def domain(samples: list[Sample], scale: float, prompt: str | None, words: str) -> Domain:
             if not prompt and captioner:
                 prompt = prompts.caption(samples, captioner, words)
-            self.choice.require_prompt(prompt := prompt or prompts.describe(samples, source.names, words))
-            side = self.choice.side(samples, augment.relative_side(source.samples) * scale, source.task)
+            self.choice.require_prompt(
+                prompt := prompt or prompts.describe(samples, source.names, words)
+            )
+            side = self.choice.side(
+                samples, augment.relative_side(source.samples) * scale, source.task
+            )
             return Domain(samples, prompt, side, source.flip_idx)
 
         learned = self.learned if len(self.learned) == len(targets) else [""] * len(targets)
         return domain(source.samples, 1, None, prompts.SOURCE), [
-            domain(t.frames + t.known, t.findings["scale"], f.prompt or old, prompts.TARGET + t.suffix)
+            domain(
+                t.frames + t.known, t.findings["scale"], f.prompt or old, prompts.TARGET + t.suffix
+            )
             for t, f, old in zip(targets, self.plan.targets, learned, strict=True)
         ]
 
@@ -88,11 +94,16 @@ class Generation:
         domains = [source, *targets] if self.plan.recipe == "guided" else [source]
         return self._train("stage-2", stage_1, domains, targets)
 
-    def _train(self, place: str, earlier: Step | None, domains: list[Domain], targets: list[Domain]) -> Step:
+    def _train(
+        self, place: str, earlier: Step | None, domains: list[Domain], targets: list[Domain]
+    ) -> Step:
         if self.trained:
             folder = self.trained.with_name(place)
             return Step(folder, fingerprint(find(folder, {".safetensors"})))
-        choice, seams = self.choice.for_training(), self.plan.recipe == "guided" and not self.choice.base
+        choice, seams = (
+            self.choice.for_training(),
+            self.plan.recipe == "guided" and not self.choice.base,
+        )
         effort = self.plan.effort * (SEAM_EFFORT if seams else 1)
         judge = None if self.metric == "loss" else partial(metrics.error, self.metric)
         training = stages.Training(choice, self.plan.seed, effort, judge)
@@ -110,7 +121,9 @@ class Generation:
         step = self.run.step(
             self.prefix + "transferred",
             (stage_1, source, prompt, self.choice),
-            lambda f: stages.transfer_style(self.choice.open(stage_1.folder), source, prompt, f, seed=seed),
+            lambda f: stages.transfer_style(
+                self.choice.open(stage_1.folder), source, prompt, f, seed=seed
+            ),
         )
         pairs = zip(stages.read_transferred(source, step.folder), source.samples, strict=True)
         note = {"origin": "transferred", "labels": "source", "prompt": prompt}
@@ -128,7 +141,9 @@ class Generation:
             count = len(range(number, plan.count, len(targets)))
             selector = Selector(target.embeddings)
             trained = stage_2.folder if stage_2 else None
-            build = partial(_attempts, plan, self.choice, trained, self.layouts, target, domain, selector)
+            build = partial(
+                _attempts, plan, self.choice, trained, self.layouts, target, domain, selector
+            )
             work = partial(
                 generate_until,
                 count,
@@ -138,7 +153,16 @@ class Generation:
                 executor=self.executor,
                 stem=f"generated{target.suffix}",
             )
-            needs = (stage_2, target.step, domain, self.choice, self.layouts, plan.recipe, count, plan.embedding)
+            needs = (
+                stage_2,
+                target.step,
+                domain,
+                self.choice,
+                self.layouts,
+                plan.recipe,
+                count,
+                plan.embedding,
+            )
             step = self.run.step(f"{self.prefix}generated{target.suffix}", needs, work)
             generated.append(read_generated(step.folder))
         return generated
@@ -186,7 +210,9 @@ def _attempts(
         (embedding,) = embed([image.pixels])
         nearest, distance = selector.nearest(embedding)
         labels, findings, doubt = image.objects, "", distance / max(selector.limit, 1e-6)
-        rejected = "blank" if image.pixels.std((0, 1)).max() < BLANK else selector.objection(distance)
+        rejected = (
+            "blank" if image.pixels.std((0, 1)).max() < BLANK else selector.objection(distance)
+        )
         if plan.recipe == "guided" and not rejected:
             verdict = check_labels(teacher, image.pixels, labels)
             labels, findings, rejected = verdict.labels, verdict.findings, verdict.objection

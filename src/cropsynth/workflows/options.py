@@ -12,6 +12,12 @@ def require_positive(**values: float) -> None:
             raise CropsynthError(f"--{name.replace('_', '-')} must be above 0, not {value}")
 
 
+def require_share(**values: float) -> None:
+    for name, value in values.items():
+        if not 0 <= value <= 1:
+            raise CropsynthError(f"--{name.replace('_', '-')} must be from 0 to 1, not {value}")
+
+
 def require_seed(seed: int) -> None:
     if not 0 <= seed < 2**32:
         raise CropsynthError(f"--seed must be from 0 to {2**32 - 1}, not {seed}")

@@ -10,7 +10,9 @@ from cropsynth.data.types import Dataset
 Recipe = Literal["guided", "paper"]
 Embedding = Literal["dinov2", "dreamsim"]
 SamplingName = Literal["exact", "fast"]
-DetectorName = Literal["default", "yolov8", "yolov8-pose", "efficientdet", "detr", "hrnet", "vitpose"]
+DetectorName = Literal[
+    "default", "yolov8", "yolov8-pose", "efficientdet", "detr", "hrnet", "vitpose"
+]
 LayoutName = Literal["source", "varied", "procedural"]
 
 BASE_MODEL = "stable-diffusion-v1-5/stable-diffusion-v1-5"

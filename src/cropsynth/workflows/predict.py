@@ -1,15 +1,13 @@
 """`predict`: a run's model on new images."""
 
-import csv
-import io
 from typing import Any
 
 from cropsynth.data.coco import coco_document
-from cropsynth.data.files import existing, fresh_file, write_json, write_text
+from cropsynth.data.files import existing, fresh_file, write_csv, write_json
 from cropsynth.data.images import find_images, image_size
 from cropsynth.data.types import PathArg, Sample
-from cropsynth.errors import CropsynthError
 from cropsynth.runs.folder import model_folder
+from cropsynth.workflows.options import require_share
 
 DESCRIPTION = "model-labelled by cropsynth"
 JSON_START = f'{{"info": {{"description": "{DESCRIPTION}"'
@@ -31,8 +29,7 @@ def predict(
     Returns:
         How many images, and from a detector objects, were written.
     """
-    if not 0 <= min_score <= 1:
-        raise CropsynthError(f"--min-score must be from 0 to 1, not {min_score}")
+    require_share(min_score=min_score)
     folder, given, file = (
         model_folder(run),
         existing(images),
@@ -44,21 +41,16 @@ def predict(
     from cropsynth.models.loading import Classifier, load_model
 
     if isinstance(model := load_model(folder), Classifier):
-        table = csv.writer(text := io.StringIO())
-        for path, row in zip(paths, model.probabilities(paths), strict=True):
-            name, label = path.relative_to(root).as_posix(), model.names[row.argmax()]
-            table.writerow([_as_text(name), _as_text(label), f"{row.max():.4f}"])
-        write_text(file, CSV_START + text.getvalue())
+        rows = [
+            [path.relative_to(root).as_posix(), model.names[row.argmax()], f"{row.max():.4f}"]
+            for path, row in zip(paths, model.probabilities(paths), strict=True)
+        ]
+        write_csv(file, CSV_START.strip().split(","), rows)
         return {"images": len(paths)}
 
-    found = [objects[objects.scores >= min_score] for objects in model.detect_files(paths)]
+    found = model.detect_files(paths, min_score)
     document = coco_document(
         model.labels.with_samples(list(map(Sample, paths, sizes, found))), root, scores=True
     )
     write_json(file, document | {"info": {"description": DESCRIPTION}}, indent=None)
     return {"images": len(paths), "objects": len(document["annotations"])}
-
-
-def _as_text(cell: str) -> str:
-    """Keep a spreadsheet from taking a name for a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell

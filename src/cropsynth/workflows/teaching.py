@@ -90,7 +90,9 @@ class Teaching:
         )
         if self.source.task != "boxes":
             both = self.source.with_samples(self.source.samples + self.labelled * 3)
-            shapes = self.run.step("teacher-shapes", (both, options), partial(fit_shaper, both, **options))  # type: ignore[arg-type]
+            shapes = self.run.step(
+                "teacher-shapes", (both, options), partial(fit_shaper, both, **options)
+            )  # type: ignore[arg-type]
         load_head = partial(Head.load, boxes.folder, shapes.folder if shapes else None)
         source = self.embed("source", self.source.samples, MOST_EMBEDDED)
         return [
@@ -99,7 +101,12 @@ class Teaching:
         ]
 
     def _label(
-        self, number: int, frames: list[Sample], load_head: Callable[[], Head], needs: object, source: Array
+        self,
+        number: int,
+        frames: list[Sample],
+        load_head: Callable[[], Head],
+        needs: object,
+        source: Array,
     ) -> Target:
         def work(folder: Path) -> None:
             found = label_target(load_head, self.source, frames, folder, self.executor)
