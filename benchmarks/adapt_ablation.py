@@ -68,7 +68,9 @@ def measure(row: str, data: Path, out: Path, seed: int, effort: float) -> float:
     source, folder, default = read_dataset(data / "source"), out / row, out / "default"
     targets = find_images(data / "target")
     test, _ = unseen(read_dataset(data / "test"), targets + [s.path for s in source.samples])
-    adapt = partial(cropsynth.adapt, source=data / "source", target=data / "target", seed=seed, effort=effort)
+    adapt = partial(
+        cropsynth.adapt, source=data / "source", target=data / "target", seed=seed, effort=effort
+    )
     train = partial(cropsynth.train, out=folder, seed=seed, effort=effort)
 
     if row == "source":

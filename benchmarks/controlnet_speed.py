@@ -121,9 +121,7 @@ def main() -> None:
             stock.append(time_stock(models, batch, dtype, training=True))
             gc.collect()
         ours = time_ours(models, batch, options.compile)
-    print(
-        f"| Ours | Seconds | Beside stock float32 | Beside stock {half_dtype()} |\n|---|---|---|---|"
-    )
+    print(f"| Ours | Seconds | Beside float32 | Beside {half_dtype()} |\n|---|---|---|---|")
     for row, value in ours.items():
         theirs = [times[row.split(",")[0]] for times in stock]
         print(f"| {row} | {value:.2f} |", *(f"{t / value:.2f} ({t:.1f} s) |" for t in theirs))

@@ -57,10 +57,14 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("run", type=Path)
     options, random = parser.parse_args(), np.random.default_rng(0)
-    teacher = Teacher.load(partial(Head.load, options.run / "teacher"), options.run / "teacher-labels")
+    teacher = Teacher.load(
+        partial(Head.load, options.run / "teacher"), options.run / "teacher-labels"
+    )
 
     def rejects(found: Objects, labels: Objects) -> bool:
-        return bool(compare(found, labels, teacher.threshold, np.zeros(len(labels), bool)).objection)
+        return bool(
+            compare(found, labels, teacher.threshold, np.zeros(len(labels), bool)).objection
+        )
 
     print("| Labels | Clean pass | Corrupted | Missing | Extra | Shifted | All |")
     print("|---|---|---|---|---|---|---|")
@@ -69,10 +73,15 @@ def main() -> None:
         passed = 1 - np.mean([rejects(found, s.objects) for s, found in seen])
         for amount, share in AMOUNTS.items():
             caught = [
-                np.mean([rejects(f, corrupt(kind, s.objects, share, s.size, random)) for s, f in seen])
+                np.mean(
+                    [rejects(f, corrupt(kind, s.objects, share, s.size, random)) for s, f in seen]
+                )
                 for kind in ("missing", "extra", "shifted")
             ]
-            print(f"| {name} | {passed:.0%} | {amount} |", *(f"{c:.0%} |" for c in (*caught, np.mean(caught))))
+            print(
+                f"| {name} | {passed:.0%} | {amount} |",
+                *(f"{c:.0%} |" for c in (*caught, np.mean(caught))),
+            )
 
 
 if __name__ == "__main__":

@@ -38,10 +38,13 @@ def main() -> None:
         "no shift": (vineyard / "source-unlabelled", by_night),
         "ten frames": (spread(day, 10), vineyard / "test"),
         "no crop: video of maize": (options.data / "video", by_night),
-        "no crop: cherry trees": (spread(find_images(options.data / "cherry/target"), 30), by_night),
+        "no crop: cherry trees": (
+            spread(find_images(options.data / "cherry/target"), 30),
+            by_night,
+        ),
         "the teacher fails": (ruined(spread(day, 30), out / "ruined"), by_night),
     }
-    print("| Case | Source only | The default | The teacher's strength | Fell back |\n|---|---|---|---|---|")
+    print("| Case | Source only | The default | Strength | Fell back |\n|---|---|---|---|---|")
     for number, (case, (target, test)) in enumerate(cases.items()):
         if not (file := out / f"case-{number}-seed-{options.seed}.json").exists():
             given = {"source": vineyard / "source", "target": target, "test": test}
@@ -49,7 +52,12 @@ def main() -> None:
         metrics = json.loads(file.read_text())
         (teacher,) = metrics["targets"]
         scores = (f"{metrics['test'][model]['ap50']:.1f} |" for model in ("source_only", "adapted"))
-        print(f"| {case} |", *scores, f"{teacher['strength']:.2f} | {bool(teacher['distrust'])} |", flush=True)
+        print(
+            f"| {case} |",
+            *scores,
+            f"{teacher['strength']:.2f} | {bool(teacher['distrust'])} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from torchmetrics.image.kid import KernelInceptionDistance
 import cropsynth
 from cropsynth.data.geometry import resize
 from cropsynth.data.images import find_images, read_image
-from cropsynth.quality.embeddings import INCEPTION, INCEPTION_SIZE
+from cropsynth.image_quality.embeddings import INCEPTION, INCEPTION_SIZE
 from cropsynth.runs.device import device, to_tensor
 from cropsynth.runs.weights import timm_model
 
@@ -52,9 +52,8 @@ def main() -> None:
     slow = time.perf_counter() - start - fast
     print("| | Seconds | FID | KID |\n|---|---|---|---|")
     print(f"| torchmetrics | {slow:.1f} | {fid:.2f} | {kid:.4f} |")
-    print(
-        f"| `quality` | {fast:.1f} | {ours['fid']:.2f} | {ours['kid']:.4f} |\n\nRatio: {slow / fast:.1f}"
-    )
+    print(f"| `quality` | {fast:.1f} | {ours['fid']:.2f} | {ours['kid']:.4f} |")
+    print(f"\nRatio: {slow / fast:.1f}")
 
 
 if __name__ == "__main__":

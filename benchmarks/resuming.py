@@ -25,8 +25,12 @@ def main() -> None:
         for _ in range(3):
             demo(broken := Path(folder, "broken"), whole / 5)
         left = demo(broken)
-        same = len({(run / "model/model.safetensors").read_bytes() for run in (unbroken, broken)}) == 1
-    print(f"Unbroken: {whole:.0f} s. Left: {left:.0f} s, {left / whole:.0%}. The same model: {same}.")
+        same = (
+            len({(run / "model/model.safetensors").read_bytes() for run in (unbroken, broken)}) == 1
+        )
+    print(
+        f"Unbroken: {whole:.0f} s. Left: {left:.0f} s, {left / whole:.0%}. The same model: {same}."
+    )
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import tracemalloc
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
-from cropsynth.quality.selection import Selector
+from cropsynth.image_quality.selection import Selector
 
 
 def embeddings(count: int, offset, random) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Stable Diffusion and ControlNet with random weights, in the folders that the hub's copies have."""
+"""Stable Diffusion and ControlNet with random weights, in folders like the hub's."""
 
 import json
 import string

@@ -11,7 +11,7 @@ from cropsynth.clips.leaf import read_leaf
 from cropsynth.clips.prompts import Prompt, load_prompts
 from cropsynth.data.images import read_image
 from cropsynth.data.scenes import draw_scene
-from cropsynth.quality.embeddings import dinov2
+from cropsynth.image_quality.embeddings import dinov2
 
 STILL = Prompt("", "", "", "", "", "")
 

@@ -30,7 +30,7 @@ def dotted(random):
     dots = [255 * np.exp(-((x - a) ** 2 + (y - b) ** 2) / 12) for a, b in points]
     keypoints = [[[*points[0], 2], [*points[1], 1], [0, 0, 0]]]
     pixels = np.dstack([*dots, 0 * x]).round().astype(np.uint8)
-    return pixels, Objects.of([*corner, *corner + (65, 60)], keypoints=keypoints)
+    return pixels, Objects.of([*corner, *np.add(corner, (65, 60))], keypoints=keypoints)
 
 
 def patched(random):

@@ -36,7 +36,7 @@ def test_it_repairs_a_little_and_rejects_a_lot():
 
 def test_misplaced_keypoints_and_masks_disagree():
     shoot = Objects.of([0, 0, 100, 100], keypoints=[[[50, 10, 2], [50, 90, 1], [0, 0, 0]]])
-    moved = replace(shoot, keypoints=shoot.keypoints + [[10, 0, 0], [0, 0, 0], [5, 5, 2]])
+    moved = replace(shoot, keypoints=np.add(shoot.keypoints, [[10, 0, 0], [0, 0, 0], [5, 5, 2]]))
     assert shape_agreement(shoot, moved) == pytest.approx((1 + np.exp(-0.5)) / 2)
     square = Objects.of([0, 0, 32, 32], polygons=[[[[0, 0], [32, 0], [32, 32], [0, 32]]]])
     assert shape_agreement(square, geometry.move(square, shift=(16, 0))) == pytest.approx(1 / 3)

@@ -14,7 +14,7 @@ from cropsynth.clips import animate
 from cropsynth.data.images import find_images, read_image
 from cropsynth.data.video import write_video
 from cropsynth.models import probes
-from cropsynth.review.items import read_items
+from cropsynth.review_page.items import read_items
 from cropsynth.runs.decisions import write_decision
 
 

@@ -37,7 +37,7 @@ def is_clutter(name: str) -> bool:
 
 
 def _walk(root: Path, suffixes: Collection[str]) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder, with the sorted names of its files that end in one of the lower-case `suffixes`."""
+    """Each folder, with the sorted names of its files that end in one of `suffixes`."""
     endings, visited = tuple(suffixes), set()
     walk = (
         [(str(root.parent), [], [root.name])] if root.is_file() else os.walk(root, followlinks=True)

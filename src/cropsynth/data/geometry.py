@@ -75,7 +75,7 @@ def window(box: Array, size: Size) -> tuple[slice, slice]:
 
 
 def tiles(size: Size, side: int, overlap: int) -> list[tuple[Array, Array]]:
-    """Boxes of at most `side` that cover an image, each with its core: the part that it answers for.
+    """Boxes of at most `side` that cover an image, each with the core that it answers for.
 
     The cores do not overlap, and together they are the whole plane.
     """

@@ -37,7 +37,7 @@ def _orientation(image: Image.Image) -> int:
 
 
 def _plain_jpeg_size(path: Path) -> Size | None:
-    """Most datasets are JPEG files without metadata, and Pillow takes four times as long on them."""
+    """Most datasets are JPEG files without metadata, on which Pillow is four times as slow."""
     with suppress(OSError), open(path, "rb", buffering=0) as file:
         header, at, size = file.read(1024), 2, None
         while header.startswith(b"\xff\xd8") and at + 9 < len(header) and header[at] == 0xFF:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -105,8 +105,8 @@ class Objects:
     def __len__(self) -> int:
         return len(self.boxes)
 
-    def __getitem__(self, which: Array | list[int] | slice) -> Objects:
-        index = np.arange(len(self))[which]
+    def __getitem__(self, which: ArrayLike | slice) -> Objects:
+        index = np.arange(len(self))[cast(Any, which)]
         return Objects(
             self.boxes[index],
             self.classes[index],

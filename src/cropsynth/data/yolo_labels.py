@@ -103,7 +103,7 @@ def _faults(values: Array, shape: tuple[int, int], classes: int) -> dict[int, st
             len(values), bool
         )
     else:
-        states = np.arange(7, length, 3) if shape[1] == 3 else []
+        states = range(7, length if shape[1] == 3 else 0, 3)
         large = (np.abs(np.delete(values, [0, *states], 1)) > LARGEST_FRACTION).any(1)
         checks["pixel coordinates; YOLO needs fractions of the image's size, 0 to 1"] = large
         checks["a box has a negative width or height"] = (values[:, 3:5] < 0).any(1) & (not polygon)

@@ -53,7 +53,7 @@ class Regimen:
     validation_crops: int
     """Of each validation image."""
     grid: int = 1
-    """Crops start at multiples of this, or at the far edge. A coarse grid lets latents be cached."""
+    """Crops start at multiples of this, or at the far edge. Few places let latents be cached."""
 
 
 class Generator(Protocol):

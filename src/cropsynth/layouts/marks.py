@@ -8,7 +8,7 @@ from cropsynth.layouts.control import class_colour
 
 
 def marks(objects: Objects) -> list[dict[str, str]]:
-    """For each object the attributes of an SVG path: its mask or box, and its keypoints in order."""
+    """For each object an SVG path's attributes: its mask or box, and its keypoints in order."""
 
     def line(points: Array) -> str:
         return "M" + "L".join(f"{x:.1f} {y:.1f}" for x, y in points.tolist())

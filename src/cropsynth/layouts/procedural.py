@@ -1,13 +1,12 @@
 """Layouts from rules: clusters of fruit and shoots with nodes, with the source's statistics."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from cropsynth.data import geometry
 from cropsynth.data.shapes import VISIBLE, chain, cut
-from cropsynth.data.types import Array, Dataset, Objects, Sample
+from cropsynth.data.types import Array, Dataset, Objects
 
 LAYOUTS = 200
 NEIGHBOUR = 1.5
@@ -89,7 +88,8 @@ def procedural(source: Dataset, seed: int) -> Dataset:
 
     samples = []
     for number in range(LAYOUTS):
-        size, parts = source.samples[number % len(source)].size, list[Objects]()
+        sample, parts = source.samples[number % len(source)], list[Objects]()
+        size = sample.size
         for label in random.choice(real.classes, random.poisson(len(real) / len(source))):
             one = replace(geometry.move(new_object(label), max(size)), classes=np.array([label]))
             centre = random.normal(places.mean(0), places.std(0)).clip(0.02, 0.98) * size
@@ -98,5 +98,5 @@ def procedural(source: Dataset, seed: int) -> Dataset:
                 reach = (other.sizes[0] + one.sizes[0]) / 2
                 centre = other.centres[0] + reach * (np.cos(angle), np.sin(angle))
             parts.append(geometry.move(one, shift=centre - one.centres[0]))
-        samples.append(Sample(Path(f"layout_{number}"), size, cut(Objects.join(parts), size, 0.5)))
+        samples.append(replace(sample, objects=cut(Objects.join(parts), size, 0.5)))
     return source.with_samples(samples)

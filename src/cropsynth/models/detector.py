@@ -110,8 +110,8 @@ class Detector:
         return {
             "side": str(self.side),
             "preprocessing": f"Shrink the upright RGB picture to a longer side of at most "
-            f"{stored_side(self.side)} by area averaging, resize it to a longer side of {self.side} "
-            f"bilinearly, and pad it right and down with 114 to multiples of {MULTIPLE}.",
+            f"{stored_side(self.side)} by area averaging, resize it bilinearly to a longer side of "
+            f"{self.side}, and pad it right and down with 114 to multiples of {MULTIPLE}.",
             "postprocessing": f"Suppress boxes of one class above an IoU of {dense.NMS_IOU}.",
         }
 

@@ -142,7 +142,10 @@ class Detr(BoxNetwork):
             DetrForObjectDetection, "facebook/detr-resnet-50", origin, None
         )
         # Every class starts as any object. A new layer would take thousands of steps at this rate.
-        old, new = self.model.class_labels_classifier, torch.nn.Linear(self.model.config.d_model, classes + 1)
+        old, new = (
+            self.model.class_labels_classifier,
+            torch.nn.Linear(self.model.config.d_model, classes + 1),
+        )
         for ours, theirs in zip(new.parameters(), old.parameters(), strict=True):
             ours.data[:-1], ours.data[-1] = theirs.data[:-1].mean(0), theirs.data[-1]
         new.bias.data[:-1] += np.log((old.out_features - 1) / classes)

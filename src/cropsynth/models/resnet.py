@@ -13,7 +13,7 @@ BACKBONE = "resnet18.a1_in1k"
 class _MaxPool(nn.MaxPool2d):
     """The same 3x3 maximum at stride 2. On a CPU, strided slices are ten times as fast."""
 
-    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
+    def forward(self, x: Tensor) -> Tensor:
         if x.device.type != "cpu" or x.requires_grad or torch.compiler.is_exporting():
             return super().forward(x)  # type: ignore[no-any-return]
         rows = torch.maximum(x[:, :, ::2], x[:, :, 1::2])

@@ -119,7 +119,7 @@ def batch_sampler(
 
 
 def _keypoint_maps(maps: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Heat (B, K, C), heat of any keypoint (B, C), states (B, K, 3) and the cells' places (C, 2)."""
+    """Heat (B, K, C), heat of any keypoint (B, C), states (B, K, 3) and cell places (C, 2)."""
     count, (height, width) = maps.shape[1] // 4, maps.shape[2:]
     flat = maps.float().flatten(2)
     x, y = ((torch.arange(n, device=maps.device) + 0.5) / n for n in (width, height))

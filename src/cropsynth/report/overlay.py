@@ -14,7 +14,7 @@ YELLOW, WHITE, BLACK = (255, 220, 0), (255, 255, 255), (0, 0, 0)
 
 
 def draw_shoots(pixels: Pixels, shoots: Objects, lengths: Sequence[Array]) -> Pixels:
-    """Each shoot's number at its first node, and each internode's length. Hidden nodes are rings."""
+    """With each shoot's number and each internode's length. Hidden nodes are rings."""
     size = geometry.size_of(pixels)
     large = geometry.scaled(size, max(1, LEAST_SIDE / max(size)))  # So that the figures fit.
     canvas, unit = geometry.resize(pixels, large).copy(), max(large) / LEAST_SIDE

@@ -83,9 +83,9 @@ def generate_until(
     seeds = (int(np.random.default_rng([seed, n]).integers(2**31)) for n in itertools.count(tries))
     attempts = executor.map(build, zip(range(tries, TRIES_EACH * count), seeds, strict=False))
     with closing(attempts), progress(None, "generating", count, len(accepted)) as bar:
-        while len(accepted) < count and tries < (
-            TRIES_EACH * count if accepted else min(TRIES_EACH * count, HOPELESS_TRIES)
-        ):
+        while len(accepted) < count and tries < TRIES_EACH * count:
+            if not accepted and tries == HOPELESS_TRIES:
+                break
             pixels, control, embedding, record = next(attempts)
             if repeats and not record.rejected and repeats(embedding, accepted):
                 record = replace(record, rejected="repeats an accepted image")

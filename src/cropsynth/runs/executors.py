@@ -1,5 +1,6 @@
 """Where the items of a step are worked on: in threads of this process, or on a Ray cluster."""
 
+import logging
 import os
 import uuid
 from collections import deque
@@ -14,7 +15,8 @@ import torch
 from cropsynth.errors import CropsynthError, blame, needs_extra
 from cropsynth.runs.device import device
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Executor(Protocol):
@@ -88,7 +90,7 @@ class Ray:
         self._ray: Any = ray
         if not ray.is_initialized():
             with blame("cannot reach the Ray cluster", ConnectionError):
-                ray.init(logging_level="WARNING")
+                ray.init(logging_level=logging.WARNING)
 
     def map(
         self, build: Callable[[], Callable[[Item], Result]], items: Iterable[Item]

@@ -51,7 +51,7 @@ class Run:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._record = read_run(folder) | {"cropsynth_format": FORMAT}
+        self._record: dict[str, Any] = read_run(folder) | {"cropsynth_format": FORMAT}
         self._used: list[str] = []
 
     def step(self, place: str, needs: object, work: Callable[[Path], object]) -> Step:

@@ -22,7 +22,7 @@ def in_processes(count: int, work: Callable[..., None], *arguments: Any) -> None
         return work(*arguments)
     shared = (count, get_free_port(), log.getEffectiveLevel(), work, arguments)
     try:
-        torch.multiprocessing.spawn(_start, shared, count)  # type: ignore[attr-defined]
+        torch.multiprocessing.spawn(_start, shared, count)  # type: ignore[attr-defined,no-untyped-call]
     except torch.multiprocessing.ProcessRaisedException as error:  # type: ignore[attr-defined]
         raise CropsynthError(str(error).strip().splitlines()[-1]) from error
 

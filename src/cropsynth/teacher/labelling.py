@@ -109,7 +109,7 @@ def label_target(
     folder: Path,
     executor: Executor,
 ) -> list[Objects]:
-    """Write the teacher's settings for this target, and write and give what it finds in each frame."""
+    """Write the teacher's settings for this target; write and give what it finds in each frame."""
     scale = find_scale(load_head(), source, frames)
     side = _side_at(source_side(source), scale)
 

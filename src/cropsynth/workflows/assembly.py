@@ -13,8 +13,8 @@ from cropsynth.data.files import read_json, write_json, write_text
 from cropsynth.data.target import spread
 from cropsynth.data.types import Dataset, Sample
 from cropsynth.generators.examples import Domain
-from cropsynth.quality.copies import copies_and_repeats
-from cropsynth.quality.groups import compare_groups
+from cropsynth.image_quality.copies import copies_and_repeats
+from cropsynth.image_quality.groups import compare_groups
 from cropsynth.runs.candidates import Generated
 from cropsynth.runs.decisions import read_decisions
 from cropsynth.runs.folder import Run, Step

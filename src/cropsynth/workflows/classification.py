@@ -11,10 +11,10 @@ from cropsynth.data.classes import Item
 from cropsynth.data.files import read_json, write_json
 from cropsynth.errors import CropsynthError
 from cropsynth.evaluation.classification import classification_scores, compare, group_folds
+from cropsynth.image_quality.copies import find_copies
 from cropsynth.models.classifier import BACKBONES, Classifier, ClassifierNetwork
 from cropsynth.models.probes import Features, extract, fit_probe
 from cropsynth.models.tuning import fine_tune
-from cropsynth.quality.copies import find_copies
 from cropsynth.runs.device import place
 from cropsynth.runs.folder import Run
 from cropsynth.runs.progress import log

@@ -1,4 +1,4 @@
-"""The steps that `adapt`, `train`, `study` and `evaluate` share: training and scoring a detector."""
+"""The steps that several verbs share: training and scoring a detector."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import Any
 from cropsynth.data.types import Dataset
 from cropsynth.errors import CropsynthError
 from cropsynth.evaluation.detection import average_precision
+from cropsynth.image_quality.copies import find_copies
 from cropsynth.models.detector import Detector
 from cropsynth.models.detector_training import train_detector, untrained
-from cropsynth.quality.copies import find_copies
 from cropsynth.runs.folder import Run, Step
 from cropsynth.runs.progress import log
 

@@ -18,7 +18,8 @@ def evaluate(run: PathArg, dataset: PathArg) -> dict[str, Any]:
             class.
 
     Returns:
-        COCO mAP and AP50 (of boxes, and of keypoints or masks), or accuracy, precision, recall, F1 and the confusion matrix.
+        COCO mAP and AP50 (of boxes, and of keypoints or masks), or accuracy, precision, recall,
+        F1 and the confusion matrix.
     """
     folder = model_folder(run)
     card = read_json(folder / "model.json")

@@ -18,9 +18,9 @@ from cropsynth.data.classes import Item, read_classes
 from cropsynth.data.files import distinct_stems, read_json, write_json, write_text
 from cropsynth.data.images import copy_image, find_images, read_image
 from cropsynth.data.types import Array
-from cropsynth.quality.distributions import distances, diversity
-from cropsynth.quality.embeddings import embed_files
-from cropsynth.quality.groups import compare_groups
+from cropsynth.image_quality.distributions import distances, diversity
+from cropsynth.image_quality.embeddings import embed_files
+from cropsynth.image_quality.groups import compare_groups
 from cropsynth.runs.decisions import read_decisions
 from cropsynth.runs.folder import Run
 from cropsynth.runs.progress import progress
@@ -100,7 +100,7 @@ class Expansion:
     def curate(
         self, frames: Sequence[Frame], real: Sequence[Item]
     ) -> tuple[list[Frame], dict[str, Any]]:
-        """The frames that pass or that a reviewer accepted, and how each class compares with `real`."""
+        """The frames that pass, or pass review, and how each class compares with `real`."""
         items = [frame.item for frame in frames]
 
         def work(folder: Path) -> None:

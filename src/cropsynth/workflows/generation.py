@@ -15,12 +15,12 @@ from cropsynth.generators import prompts, recipes, stages
 from cropsynth.generators.choice import Choice
 from cropsynth.generators.drafts import Backdrop, Drafter
 from cropsynth.generators.examples import Domain
+from cropsynth.image_quality import metrics
+from cropsynth.image_quality.embeddings import embedder
+from cropsynth.image_quality.selection import Selector
 from cropsynth.layouts.borrowed import borrowed
 from cropsynth.layouts.procedural import procedural
 from cropsynth.layouts.vary import Layouts
-from cropsynth.quality import metrics
-from cropsynth.quality.embeddings import embedder
-from cropsynth.quality.selection import Selector
 from cropsynth.runs.candidates import Attempt, Generated, Record, generate_until, read_generated
 from cropsynth.runs.device import device
 from cropsynth.runs.executors import InTurn
@@ -135,7 +135,7 @@ class Generation:
     def generate(
         self, stage_2: Step | None, targets: Sequence[Target], domains: Sequence[Domain]
     ) -> list[list[Generated]]:
-        """Every try for each target. Without `stage_2` drafts stay as they are, for the ablation."""
+        """Every try for each target. Without `stage_2` drafts stay as they are: an ablation."""
         plan, generated = self.plan, []
         for number, (target, domain) in enumerate(zip(targets, domains, strict=True)):
             count = len(range(number, plan.count, len(targets)))

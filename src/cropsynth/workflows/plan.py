@@ -30,7 +30,7 @@ class Footage:
 
 @dataclass(frozen=True)
 class Plan:
-    """As in `adapt`, but with everything read. Datasets have only the labels of the source's task."""
+    """As in `adapt`, but with everything read. Datasets have only the labels of the task."""
 
     source: Dataset
     targets: Sequence[Footage]

@@ -47,10 +47,10 @@ def quality(
     labelled = {s.path: s for s in read_dataset(images).samples if len(s.objects)} if crops else {}
 
     from cropsynth.data import augment, geometry
-    from cropsynth.quality.copies import copies_and_repeats
-    from cropsynth.quality.embeddings import embed_files, unit
-    from cropsynth.quality.groups import compare_groups
-    from cropsynth.quality.metrics import METRICS, require_metric, summarise
+    from cropsynth.image_quality.copies import copies_and_repeats
+    from cropsynth.image_quality.embeddings import embed_files, unit
+    from cropsynth.image_quality.groups import compare_groups
+    from cropsynth.image_quality.metrics import METRICS, require_metric, summarise
     from cropsynth.report.quality import write_quality_report
 
     names = [metrics] if isinstance(metrics, str) else list(metrics)

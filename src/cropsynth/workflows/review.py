@@ -24,7 +24,7 @@ def review(run: PathArg, *, port: int = 0, no_browser: bool = False) -> dict[str
     Returns:
         How many images a person has accepted and rejected.
     """
-    from cropsynth.review.server import ReviewServer
+    from cropsynth.review_page.server import ReviewServer
     from cropsynth.runs.decisions import read_decisions
 
     folder = existing(run)

@@ -14,9 +14,9 @@ from cropsynth.data.target import read_unlabelled, spread
 from cropsynth.data.types import Array, Sample
 from cropsynth.errors import CropsynthError
 from cropsynth.generators.drafts import Backdrop
-from cropsynth.quality.copies import find_copies
-from cropsynth.quality.distributions import shift
-from cropsynth.quality.embeddings import embed_files, embedder, save_embeddings
+from cropsynth.image_quality.copies import find_copies
+from cropsynth.image_quality.distributions import shift
+from cropsynth.image_quality.embeddings import embed_files, embedder, save_embeddings
 from cropsynth.runs.executors import Executor, Ray, Threads
 from cropsynth.runs.folder import Run, Step
 from cropsynth.runs.progress import log
@@ -81,18 +81,18 @@ class Teaching:
         return [sample.path for group in groups for sample in group]
 
     def teach(self, frames: list[list[Sample]]) -> list[Target]:
-        options = {"seed": self.plan.seed, "effort": self.plan.effort}
+        options: dict[str, Any] = {"seed": self.plan.seed, "effort": self.plan.effort}
         labelled, shapes = self.plan.target_labelled, None
         boxes = self.run.step(
             "teacher",
             (self.source, labelled, options),
-            lambda f: fit_head(self.source, labelled, f, **options),  # type: ignore[arg-type]
+            lambda f: fit_head(self.source, labelled, f, **options),
         )
         if self.source.task != "boxes":
             both = self.source.with_samples(self.source.samples + self.labelled * 3)
             shapes = self.run.step(
                 "teacher-shapes", (both, options), partial(fit_shaper, both, **options)
-            )  # type: ignore[arg-type]
+            )
         load_head = partial(Head.load, boxes.folder, shapes.folder if shapes else None)
         source = self.embed("source", self.source.samples, MOST_EMBEDDED)
         return [

@@ -65,8 +65,8 @@ def caution(images: int, width: int) -> str | None:
     if images >= 5 * width:
         return None
     return (
-        f"With {images} images and {width} features, FID is biased upwards: compare it only between "
-        "sets of equal size. KID is unbiased; a difference within twice its deviation is chance."
+        f"With {images} images and {width} features, FID is biased upwards: compare only sets of "
+        "equal size. KID is unbiased; a difference within twice its deviation is chance."
     )
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from cropsynth.data.target import spread
 from cropsynth.data.types import Array
-from cropsynth.quality.distributions import caution, distances
-from cropsynth.quality.embeddings import NETWORKS, unit
+from cropsynth.image_quality.distributions import caution, distances
+from cropsynth.image_quality.embeddings import NETWORKS, unit
 from cropsynth.runs.weights import seeded
 
 MOST_PLOTTED, LEAST_PLOTTED = 100, 8

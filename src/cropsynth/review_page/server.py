@@ -9,7 +9,7 @@ from typing import Any
 
 from cropsynth.errors import CropsynthError
 from cropsynth.layouts.marks import marks
-from cropsynth.review.items import read_items
+from cropsynth.review_page.items import read_items
 from cropsynth.runs.decisions import read_decisions, write_decision
 
 PAGES = {"/": "page.html", "/page.js": "page.js", "/page.css": "page.css"}

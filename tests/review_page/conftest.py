@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from cropsynth.review.server import ReviewServer
+from cropsynth.review_page.server import ReviewServer
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from scipy.linalg import sqrtm
 from scipy.spatial.distance import pdist
 from sklearn.metrics.pairwise import polynomial_kernel
 
-from cropsynth.quality.distributions import diversity, fid, kid
+from cropsynth.image_quality.distributions import diversity, fid, kid
 
 
 @given(st.integers(0, 2**31))

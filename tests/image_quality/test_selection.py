@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist, pdist
 
 from cropsynth import CropsynthError
 from cropsynth.data.images import find_images
-from cropsynth.quality.copies import find_copies
-from cropsynth.quality.embeddings import embed_files, embedder
-from cropsynth.quality.selection import Selector
+from cropsynth.image_quality.copies import find_copies
+from cropsynth.image_quality.embeddings import embed_files, embedder
+from cropsynth.image_quality.selection import Selector
 
 
 @given(st.integers(0, 2**31))
@@ -31,7 +31,7 @@ def test_the_median_is_exact_in_chunks_and_close_when_sampled(monkeypatch):
     target /= np.linalg.norm(target, axis=1, keepdims=True)
     pairs = pdist(target, "cosine")
     assert Selector(target).limit == pytest.approx(np.median(pairs), abs=1e-9)
-    monkeypatch.setattr("cropsynth.quality.selection.EXACT_FRAMES", 100)
+    monkeypatch.setattr("cropsynth.image_quality.selection.EXACT_FRAMES", 100)
     assert (pairs < Selector(target).limit).mean() == pytest.approx(0.5, abs=0.001)
 
 

@@ -11,7 +11,7 @@ from torchmetrics.functional import image as other
 
 from cropsynth.data.scenes import draw_scene
 from cropsynth.data.types import Objects
-from cropsynth.quality.metrics import METRICS, error, measure, summarise
+from cropsynth.image_quality.metrics import METRICS, error, measure, summarise
 from cropsynth.runs.weights import timm_model
 
 REAL = draw_scene(True, np.random.default_rng(0))[0]

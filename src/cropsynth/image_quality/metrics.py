@@ -14,7 +14,7 @@ from torch import Tensor
 from cropsynth.data import geometry
 from cropsynth.data.types import Objects, Pixels
 from cropsynth.errors import CropsynthError, blame, needs_extra
-from cropsynth.quality.embeddings import embedder
+from cropsynth.image_quality.embeddings import embedder
 from cropsynth.runs.device import device, to_pixels, to_tensor
 from cropsynth.runs.weights import fetch
 
