@@ -3,13 +3,47 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import torch
 from hypothesis import settings
 
 from cropsynth.data.images import write_image
 from cropsynth.data.scenes import draw_dataset
+from cropsynth.runs.device import device, fast_dtype
+
+BRIEF = {
+    "image_quality.embeddings.SIZE": (112, 112),
+    "models.boxes.BoxNetwork.batch": 6,
+    "models.detector.MOST_SHAPED": 4,
+    "models.shaper.BATCH": 6,
+    "teacher.head.STEPS": 300,
+    "teacher.labelling.PROBE_FRAMES": 2,
+    "teacher.labelling.VIEWS": ((1.0, False),),
+    "teacher.shapes.STEPS": {"keypoints": 400, "masks": 150},
+    "teacher.trust.SOURCE_IMAGES": 4,
+}
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the long tests without bfloat16 too")
+
+
+def pytest_collection_modifyitems(config, items):
+    if fast_dtype() != torch.bfloat16 and device().type == "cpu" and not config.getoption("long"):
+        for item in items:
+            if item.get_closest_marker("long"):
+                item.add_marker(pytest.mark.skip(reason="minutes without bfloat16; add --long"))
+
+
+@pytest.fixture(scope="module")
+def brief():
+    """Fewer views and smaller batches, for tests of wiring."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in BRIEF.items():
+            patch.setattr(f"cropsynth.{name}", value)
+        yield
 
 
 @pytest.fixture(scope="session")

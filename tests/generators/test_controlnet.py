@@ -183,6 +183,8 @@ def options(models, scenes):
     }
 
 
+@pytest.mark.long
+@pytest.mark.usefixtures("brief")
 def test_adapt_warns_trains_and_saves_what_diffusers_loads(
     models, scenes, tmp_path, monkeypatch, caplog
 ):

@@ -52,6 +52,7 @@ def small(monkeypatch):
     monkeypatch.setattr(shape_networks.ViTPoseShapes, "rate", 3e-3)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("model", "task", "effort"),
     [

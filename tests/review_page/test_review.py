@@ -10,6 +10,7 @@ import cropsynth
 from cropsynth.data.datasets import read_dataset, write_dataset
 from cropsynth.runs.decisions import read_decisions, write_decision
 
+pytestmark = pytest.mark.usefixtures("brief")
 NAME = "<b>x"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 

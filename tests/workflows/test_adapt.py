@@ -16,6 +16,7 @@ from cropsynth.models.detector import Detector
 from cropsynth.runs.decisions import write_decision
 from cropsynth.runs.device import device
 
+pytestmark = pytest.mark.usefixtures("brief")
 NAME = "<b>x"
 
 
@@ -74,6 +75,7 @@ def test_the_dataset_and_model_are_the_same_without_test_labels(run, options, tm
     assert "The gain was not measured" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.long
 def test_a_moved_run_resumes_and_the_paper_recipe_shares_its_early_steps(run, options, tmp_path):
     moved = shutil.copytree(run, tmp_path / "moved")
     early = [moved / "teacher/head.safetensors", moved / "embeddings/frames/embeddings.npy"]
@@ -130,6 +132,7 @@ def test_a_target_without_the_crop_gives_the_source_only_model(run, options, lea
     assert weights[0] == weights[1]
 
 
+@pytest.mark.long
 def test_two_domains_a_few_labels_and_a_generator_that_is_trained(run, options, scenes, tmp_path):
     few = read_dataset(options["source"].with_name("test"))
     write_dataset(few.with_samples(few.samples[:2]), tmp_path / "few", ["voc"])
@@ -170,7 +173,7 @@ def test_train_learns_and_leaves_seen_images_out_of_its_score(scenes, tmp_path):
     write_dataset(source.with_samples(source.samples[:12]), tmp_path / "train", ["yolo"])
     write_dataset(day.with_samples(source.samples[11:]), tmp_path / "test", ["voc"])
     scores = cropsynth.train(
-        tmp_path / "train", out=tmp_path / "run", test=tmp_path / "test", effort=0.2
+        tmp_path / "train", out=tmp_path / "run", test=tmp_path / "test", effort=0.25
     )["test"]
     assert scores["left_out"] == ["night_011.jpg"]
     assert scores["model"]["images"] == 4 and scores["model"]["ap50"] > 80

@@ -79,6 +79,7 @@ def test_the_dataset_is_an_image_folder_of_references_and_their_frames(run):
     assert all(line["from"].startswith("references_") for line in manifest)
 
 
+@pytest.mark.long
 def test_an_edited_prompt_remakes_only_its_clips_and_deletes_none(run, options, tmp_path):
     moved = shutil.copytree(run, tmp_path / "moved")
     prompts = moved / "prompts.yaml"
@@ -122,6 +123,7 @@ def test_exported_models_classify_with_only_what_the_file_says(run, leaves, tmp_
             assert json.loads(about["names"])[scores.argmax()] == path.parent.name
 
 
+@pytest.mark.long
 def test_the_papers_study_on_clips_made_elsewhere(options, clips, tmp_path):
     metrics = cropsynth.expand(
         **options, clips=clips, out=tmp_path / "run", recipe="paper", compare=True

@@ -28,9 +28,14 @@ PROCESSES.set_forkserver_preload(
 CHILD = """
 import os, signal, pathlib, cropsynth
 from cropsynth.clips import animate
+from cropsynth.image_quality import embeddings
+from cropsynth.models import boxes
 from cropsynth.runs import training
+from cropsynth.teacher import labelling
 
 animate.SHOTS, training.CHECKPOINT_SECONDS, written, rename = 1, 0.3, [], pathlib.Path.replace
+embeddings.SIZE, boxes.BoxNetwork.batch = (112, 112), 2
+labelling.PROBE_FRAMES, labelling.VIEWS = 2, ((0.6, False),)
 
 def replace(path, target):
     if step and target.is_relative_to(options["out"] / step):
@@ -55,6 +60,7 @@ def run(verb, options, step=None):
     return child.exitcode
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("verb", ["demo", "expand"])
 def test_a_run_killed_in_every_step_equals_an_unbroken_one(verb, leaves, tmp_path, contents):
     options = {"count": 3, "effort": 0.02}

@@ -36,12 +36,13 @@ def cluster():
         ray.shutdown()
 
 
+@pytest.mark.long
 def test_the_images_equal_a_single_processs_although_a_worker_is_killed(
     scenes, tmp_path, contents, monkeypatch
 ):
-    write_video(tmp_path / "walk.mp4", map(read_image, find_images(scenes / "test")[:3]))
-    target = [*find_images(scenes / "target")[:3], tmp_path / "walk.mp4"]
-    options = {"source": scenes / "source", "target": target, "count": 4, "effort": 0.01}
+    write_video(tmp_path / "walk.mp4", map(read_image, find_images(scenes / "test")[:2]))
+    target = [*find_images(scenes / "target")[:1], tmp_path / "walk.mp4"]
+    options = {"source": scenes / "source", "target": target, "count": 4, "effort": 0.002}
     cropsynth.adapt(**options, out=tmp_path / "local")
     attempts, killed, driver = generation._attempts, tmp_path / "killed", os.getpid()
 

@@ -17,7 +17,10 @@ from cropsynth.models.detector import Detector
 from cropsynth.models.shaper import crop_box, window
 from cropsynth.teacher.check import shape_agreement
 
+pytestmark = pytest.mark.usefixtures("brief")
 
+
+@pytest.mark.long
 @pytest.mark.parametrize("task", ["keypoints", "masks"])
 def test_through_adapt_predict_and_export(task, tmp_path):
     draw_dataset(tmp_path / "source", 12, False, 1, task=task)

@@ -6,6 +6,8 @@ import pytest
 import cropsynth
 from cropsynth.data.datasets import read_dataset, write_dataset
 
+pytestmark = [pytest.mark.usefixtures("brief"), pytest.mark.long]
+
 
 @pytest.fixture
 def options(scenes, tmp_path):
