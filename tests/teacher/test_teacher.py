@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -6,7 +7,7 @@ import pytest
 from cropsynth.data import geometry
 from cropsynth.data.datasets import read_dataset
 from cropsynth.data.images import read_image, write_image
-from cropsynth.data.types import Objects, Sample
+from cropsynth.data.types import Dataset, Objects, Sample
 from cropsynth.evaluation.detection import average_precision
 from cropsynth.runs.executors import Threads
 from cropsynth.teacher.head import Head, fit_head
@@ -17,6 +18,7 @@ from cropsynth.teacher.labelling import (
     label_target,
     read_labels,
 )
+from cropsynth.teacher.naming import Namer, fit_namer
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +50,23 @@ def test_finds_a_known_zoom(scenes, head, tmp_path, scale):
         )
         frames.append(Sample(tmp_path / sample.path.name, size))
     assert find_scale(Head.load(head), source, frames) == pytest.approx(scale, rel=0.2)
+
+
+def test_the_probe_names_the_classes_that_the_source_has(scenes, tmp_path):
+    """Bunches are class 2, patches of the picture's corner class 0, and nothing is class 1."""
+
+    def with_corner(sample):
+        bunch = sample.objects.boxes[0]
+        return replace(sample, objects=Objects.of([bunch, [0, 160, 30, 190]], [2, 0]))
+
+    source, day = (
+        list(map(with_corner, read_dataset(scenes / s).samples[:4])) for s in ("source", "test")
+    )
+    fit_namer(Dataset(source + day[:1], list("abc")), tmp_path, 0)
+    named = Namer.load(tmp_path).name(
+        read_image(day[3].path), Objects.of(day[3].objects.boxes, scores=[1, 0.9])
+    )
+    assert named.classes.tolist() == [2, 0]
 
 
 def test_the_threshold_falls_between_clutter_and_objects():

@@ -41,11 +41,11 @@ def round_up(size: Size, multiple: int) -> Size:
 def move(objects: Objects, scale: ArrayLike = 1, shift: ArrayLike = 0) -> Objects:
     """Map every point p to p * scale + shift. Each is one number, or one for x and for y."""
     a, b = np.broadcast_to(scale, 2), np.broadcast_to(shift, 2)
-    corners = np.sort(objects.boxes.reshape(-1, 2, 2) * a + b, axis=1)
+    ends = np.sort(objects.boxes.reshape(-1, 2, 2) * a + b, axis=1)
     keypoints = objects.keypoints.copy()
     keypoints[..., :2] = (keypoints[..., :2] * a + b) * (keypoints[..., 2:] > 0)
     polygons = tuple(tuple(p * a + b for p in outlines) for outlines in objects.polygons)
-    return replace(objects, boxes=corners.reshape(-1, 4), keypoints=keypoints, polygons=polygons)
+    return replace(objects, boxes=ends.reshape(-1, 4), keypoints=keypoints, polygons=polygons)
 
 
 def rescale(objects: Objects, old: Size, new: Size) -> Objects:
@@ -87,6 +87,11 @@ def tiles(size: Size, side: int, overlap: int) -> list[tuple[Array, Array]]:
         axes.append(np.c_[starts, np.minimum(starts + side, length), borders[:-1], borders[1:]])
     pairs = [np.stack([x, y], 1).ravel() for y in axes[1] for x in axes[0]]
     return [(pair[:4], pair[4:]) for pair in pairs]
+
+
+def corners(boxes: Array) -> Array:
+    """(..., 4, 2): boxes as outlines."""
+    return boxes[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]
 
 
 def grow(boxes: Array, factor: float) -> Array:

@@ -29,8 +29,8 @@ def draw_scene(
     canvas = np.where(sky, top, bottom * grain).clip(0, 255).astype(np.uint8)
     for x in random.integers(size[0], size=2).tolist():
         cv2.line(canvas, (x, size[1]), (x + int(random.integers(-20, 20)), 100), (85, 60, 45), 12)
-    leaf = (85, 150, 45) if day else (95, 110, 90)
-    for _ in range(170):
+    leaf = (85, 150, 45) if day else (75, 80, 75)
+    for _ in range(130 if day else 170):
         _leaf(canvas, random.random(2) * size * (1, HORIZON - 0.04), leaf, random)
 
     objects = Objects.of()
@@ -57,13 +57,21 @@ def _bunch(canvas: Pixels, others: Objects, day: bool, random: np.random.Generat
     if geometry.covered(new, others)[0] > 0:
         return Objects.of()
     mask = np.zeros(canvas.shape[:2], np.uint8)
-    colour = np.multiply((75, 35, 80) if day else (125, 150, 205), random.uniform(0.85, 1.15))
+    colour = np.multiply((60, 28, 68) if day else (160, 195, 240), random.uniform(0.85, 1.15))
     for centre in random.permutation(berries):
-        for shrink, shade in ((1, 0.55), (0.78, 1), (0.3, 1.45)):
+        # A lamp beside the camera casts no shadows, so at night the berries run together.
+        for shrink, shade in zip(
+            (1, 0.78, 0.3), (0.55, 1, 1.45) if day else (1, 1, 1), strict=True
+        ):
             at = (centre - (1 - shrink) * radius / 2).round().astype(int).tolist()
             cv2.circle(canvas, at, round(radius * shrink), (colour * shade).tolist(), cv2.FILLED)
             cv2.circle(mask, at, round(radius * shrink), 1, cv2.FILLED)
-    return Objects.of(new.boxes, polygons=[mask_outlines(mask)])
+    return Objects.of(
+        new.boxes,
+        polygons=[
+            mask_outlines(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8)))
+        ],
+    )
 
 
 def _shoot(canvas: Pixels, others: Objects, day: bool, random: np.random.Generator) -> Objects:

@@ -9,6 +9,7 @@ import numpy as np
 import yaml
 
 from cropsynth.data.files import IMAGE_SUFFIXES, find, find_names, read_text, read_yaml, write_text
+from cropsynth.data.geometry import corners
 from cropsynth.data.images import image_size
 from cropsynth.data.masks import single_outline
 from cropsynth.data.shapes import cut
@@ -186,7 +187,7 @@ def write_yolo(dataset: Dataset, root: Path) -> None:
 
 def _format_row(objects: Objects, i: int, size: Size, as_polygon: bool) -> str:
     if as_polygon:
-        outlines = objects.polygons[i] or (objects.boxes[i][[[0, 1], [2, 1], [2, 3], [0, 3]]],)
+        outlines = objects.polygons[i] or (corners(objects.boxes[i]),)
         values = (single_outline(outlines) / size).clip(0, 1).ravel()
     else:
         points = objects.keypoints[i] / (*size, 1)

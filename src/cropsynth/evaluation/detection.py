@@ -9,6 +9,7 @@ import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
 from cropsynth.data.coco import coco_document
+from cropsynth.data.geometry import corners
 from cropsynth.data.types import Dataset, Objects, Sample, Task
 
 OKS_CONSTANT = 0.1
@@ -43,8 +44,8 @@ def _as_coco(truth: Dataset, labels: Sequence[Objects], task: Task) -> COCO:
             kept = replace(kept, keypoints=objects.keypoints)
         elif task == "masks":
             # An object with only a box is a region that is not scored.
-            corners = objects.boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
-            polygons = tuple(p or (c,) for p, c in zip(objects.polygons, corners, strict=True))
+            boxes = corners(objects.boxes)
+            polygons = tuple(p or (c,) for p, c in zip(objects.polygons, boxes, strict=True))
             bare = np.array([not p for p in objects.polygons], bool)
             kept = replace(kept, polygons=polygons, crowd=objects.crowd | bare)
         samples.append(Sample(Path(sample.path.name), sample.size, kept))

@@ -21,6 +21,7 @@ from cropsynth.runs.executors import Threads
 from cropsynth.runs.progress import progress
 from cropsynth.runs.training import Schedule, fit
 from cropsynth.runs.weights import load_tensors, save_tensors, seeded
+from cropsynth.teacher.naming import Namer, fit_namer
 from cropsynth.teacher.shapes import load_shaper
 
 STRIDE = foundation.PATCH // 2
@@ -54,6 +55,7 @@ def source_side(source: Dataset) -> int:
 @dataclass(frozen=True)
 class Head:
     network: nn.Module
+    namer: Namer | None
     shaper: Shaper | None
 
     @classmethod
@@ -63,7 +65,7 @@ class Head:
         network = _network(len(weights["7.bias"]) - 4)
         network.load_state_dict(weights)
         place(network)
-        return cls(network, load_shaper(shapes) if shapes else None)
+        return cls(network, Namer.load(folder), load_shaper(shapes) if shapes else None)
 
     def shape(self, pixels: Pixels, boxes: Objects) -> Objects:
         """With keypoints or masks, if the task has them."""
@@ -78,7 +80,8 @@ class Head:
         maps = torch.stack([self._view(pixels, round(side * z), flip, grid) for z, flip in views])
         weights = maps[:, 4:].amax(1, keepdim=True) + 1e-6
         boxes = (maps[:, :4] * weights).sum(0) / weights.sum(0)
-        return geometry.clip(dense.find_objects(torch.cat([boxes, maps[:, 4:].mean(0)])), size)
+        found = geometry.clip(dense.find_objects(torch.cat([boxes, maps[:, 4:].mean(0)])), size)
+        return self.namer.name(pixels, found) if self.namer else found
 
     def _view(self, pixels: Pixels, side: int, mirrored: bool, grid: Size) -> Tensor:
         """The map of one view, with boxes in the pixels of the image and `grid` cells."""
@@ -146,3 +149,6 @@ def fit_head(
     schedule = Schedule(STEPS, RATE).times(math.sqrt(effort))
     fit(network, loss, schedule, folder, seed=seed, title="teacher")
     save_tensors(folder / "head.safetensors", network.state_dict())
+    fit_namer(
+        source.with_samples(source.samples + (labelled.samples if labelled else [])), folder, seed
+    )
