@@ -71,4 +71,6 @@ def test_the_probe_names_the_classes_that_the_source_has(scenes, tmp_path):
 
 def test_the_threshold_falls_between_clutter_and_objects():
     scores = np.r_[np.linspace(0.16, 0.3, 60), np.linspace(0.6, 0.9, 20)]
-    assert 0.29 < find_threshold(Objects.of([[0, 0, 1, 1]] * 80, scores=scores)) <= 0.6
+    found = Objects.of([[0, 0, 1, 1]] * 80, scores=scores)
+    assert 0.29 < find_threshold([found]) <= 0.6
+    assert find_threshold([found[60:]]) <= 0.6  # Without any clutter.

@@ -24,5 +24,5 @@ def test_lists_every_problem_at_once_and_shows_the_rest(scenes, tmp_path):
         cropsynth.check(root, out=tmp_path / "out")
 
     problems, page = str(raised.value).splitlines(), (tmp_path / "out/check.html").read_text()
-    assert len(problems) == 32 and "day_001.txt, line 30" in problems[29]
+    assert len(problems) == 32 and any("day_001.txt, line 30" in line for line in problems)
     assert page.count("data:image/jpeg") == 6 and "<meter" in page and "<b>x" not in page

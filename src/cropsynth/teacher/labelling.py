@@ -18,7 +18,7 @@ from cropsynth.teacher.head import SIDE_LIMITS, VIEWS, Head, source_side
 
 PROBE_FRAMES, SCALE_ROUNDS, SCALE_TOLERANCE, LARGEST_SCALE = 10, 4, 0.1, 4.0
 PROBE_VIEWS = ((0.8, False), (1.25, True))
-NOISE_SCORE, LOWEST_THRESHOLD = 0.2, 0.25
+NOISE_SCORE, LOWEST_THRESHOLD, HIGHEST_SHARE = 0.2, 0.25, 0.65
 DOUBTFUL_SHARE = 0.7
 
 
@@ -95,11 +95,19 @@ def _side_at(side: int, scale: float) -> int:
     return int(np.clip(round(side / scale), *SIDE_LIMITS))
 
 
-def find_threshold(found: Objects) -> float:
-    """Otsu's split of the scores into objects and clutter."""
-    levels = (found.scores[found.scores > NOISE_SCORE] * 255).astype(np.uint8)
+def top_score(found: Sequence[Objects]) -> float:
+    """The best score in a frame, for the better half of the frames: many may show no crop."""
+    best = np.sort([objects.scores.max(initial=0) for objects in found])
+    return float(best[len(best) // 2 :].mean())
+
+
+def find_threshold(found: Sequence[Objects]) -> float:
+    """Otsu's split of the scores into objects and clutter. Without clutter it would split the
+    objects, so it stays well below the best of them."""
+    scores = Objects.join(found).scores
+    levels = (scores[scores > NOISE_SCORE] * 255).astype(np.uint8)
     split = cv2.threshold(levels, 0, 255, cv2.THRESH_OTSU)[0] / 255 if len(levels) else 0.0
-    return max(split, LOWEST_THRESHOLD)
+    return max(min(split, HIGHEST_SHARE * top_score(found)), LOWEST_THRESHOLD)
 
 
 def label_target(
@@ -120,7 +128,7 @@ def label_target(
         )
 
     found = list(progress(executor.map(build, frames), "teacher: labels", len(frames)))
-    threshold = find_threshold(Objects.join(found))
+    threshold = find_threshold(found)
     log.info(
         "teacher: objects are %.2f times their size in the source; threshold %.2f", scale, threshold
     )

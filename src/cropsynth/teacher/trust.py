@@ -8,19 +8,14 @@ import numpy as np
 from cropsynth.data import geometry
 from cropsynth.data.images import read_image
 from cropsynth.data.target import spread
-from cropsynth.data.types import Dataset, Objects
+from cropsynth.data.types import Array, Dataset, Objects
 from cropsynth.evaluation.detection import average_precision
 from cropsynth.runs.executors import Threads
 from cropsynth.teacher.head import Head, source_side
+from cropsynth.teacher.labelling import top_score
 
 SOURCE_IMAGES = 8
 LEAST_SOURCE_AP, LEAST_STRENGTH = 20.0, 0.55
-
-
-def _strength(found: Sequence[Objects]) -> float:
-    """The best score in a frame, for the better half of the frames: many may show no crop."""
-    best = np.sort([objects.scores.max(initial=0) for objects in found])
-    return float(best[len(best) // 2 :].mean())
 
 
 def judge_teacher(head: Head, source: Dataset, found: Sequence[Objects]) -> dict[str, Any]:
@@ -29,7 +24,7 @@ def judge_teacher(head: Head, source: Dataset, found: Sequence[Objects]) -> dict
     side = source_side(source)
     known = list(Threads().map(lambda: lambda s: head.detect(read_image(s.path), side), some))
     ap50 = average_precision(source.with_samples(some), known)["ap50"]
-    strength = _strength(found) / max(_strength(known), 1e-6)
+    strength = top_score(found) / max(top_score(known), 1e-6)
     distrust = None
     if ap50 < LEAST_SOURCE_AP:
         distrust = f"the teacher did not learn the source (AP50 {ap50:.0f} on its own images)"
@@ -42,7 +37,7 @@ def judge_teacher(head: Head, source: Dataset, found: Sequence[Objects]) -> dict
 
 
 def worth_labelling(
-    confident: Sequence[Objects], doubtful: Sequence[Objects], embeddings: Any, most: int
+    confident: Sequence[Objects], doubtful: Sequence[Objects], embeddings: Array, most: int
 ) -> list[int]:
     """The frames with the most doubtful objects, each unlike those before it."""
     doubts = np.array(
