@@ -27,6 +27,14 @@ def test_help_lists_every_verb_without_torch():
     assert "--source-unlabelled" in command("adapt", "--help").stdout
 
 
+def test_several_prompts_need_as_many_targets(scenes, tmp_path):
+    paths = ("--source", scenes / "source", "--target", scenes / "target", "--out", tmp_path)
+    assert (
+        "2 prompts for 1 target"
+        in command("adapt", *paths, "--prompt", "at noon", "at dusk").stderr
+    )
+
+
 def test_a_verb_prints_its_result(scenes, tmp_path, capsys):
     assert main(["convert", str(scenes / "test"), "--to", "voc", "--out", str(tmp_path)]) == 0
     assert json.loads(capsys.readouterr().out)["images"] == 8

@@ -79,3 +79,4 @@ def test_oks_has_the_papers_constant(distance, ap50):
     truth = Dataset([Sample(Path("a.jpg"), (200, 200), shoot)], ["shoot"], ["node"])
     scores = average_precision(truth, [move(shoot, shift=(distance, 0))], "keypoints")
     assert scores["keypoints"]["ap50"] == pytest.approx(ap50)
+    assert average_precision(truth, [Objects.of()], "keypoints")["keypoints"]["ap50"] == 0

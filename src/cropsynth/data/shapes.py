@@ -22,9 +22,9 @@ def for_task(objects: Objects, task: Task) -> Objects:
 
 
 def task_labels(dataset: Dataset, task: Task | None = None) -> Dataset:
-    """The dataset with only the labels of `task`, by default its own."""
+    """The dataset with only the labels of `task`, by default its own, cut at the images' edges."""
     task = task or dataset.task
-    samples = [replace(s, objects=for_task(s.objects, task)) for s in dataset.samples]
+    samples = [replace(s, objects=cut(for_task(s.objects, task), s.size)) for s in dataset.samples]
     return dataset.with_samples(samples) if task == "keypoints" else Dataset(samples, dataset.names)
 
 
