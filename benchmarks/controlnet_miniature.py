@@ -81,7 +81,7 @@ def main() -> None:
     if not (out / "models/done").exists():
         pretrain(out / "models", night)
 
-    controlnet.STAGES = {1: (4, 1e-3, 250, 125), 2: (4, 1e-3, 1500, 375)}
+    controlnet.STAGES = {1: (4, 1e-3, 250, 125), 2: (4, 1e-3, 7500, 750)}
     controlnet.GUIDANCE = 1.5
     base, control = (str(out / "models" / part) for part in ("base", "controlnet"))
     options = data | {"count": 60, "effort": 0.4, "prompt": DAY, "sampling": "fast"}

@@ -19,6 +19,7 @@ from cropsynth.teacher.labelling import (
     read_labels,
 )
 from cropsynth.teacher.naming import Namer, fit_namer
+from cropsynth.teacher.trust import judge_teacher
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +51,18 @@ def test_finds_a_known_zoom(scenes, head, tmp_path, scale):
         )
         frames.append(Sample(tmp_path / sample.path.name, size))
     assert find_scale(Head.load(head), source, frames) == pytest.approx(scale, rel=0.2)
+
+
+def test_it_is_trusted_only_where_it_can_help(scenes, head):
+    source, sure = read_dataset(scenes / "source"), [Objects.of([0, 0, 9, 9], scores=[0.8])]
+    few, many = (source.with_samples(source.samples[:1] * n) for n in (1, 50))
+
+    def distrust(source, found, shifted):
+        return judge_teacher(Head.load(head), source, found, shifted)["distrust"]
+
+    assert distrust(few, sure, True) is distrust(few, sure, False) is None
+    assert "looks like the source" in distrust(many, sure, False)
+    assert "finds little" in distrust(few, [Objects.of()], True)
 
 
 def test_the_probe_names_the_classes_that_the_source_has(scenes, tmp_path):

@@ -16,9 +16,13 @@ from cropsynth.teacher.labelling import top_score
 
 SOURCE_IMAGES = 8
 LEAST_SOURCE_AP, LEAST_STRENGTH = 20.0, 0.55
+ENOUGH_EXAMPLES = 50
+"""Of a class. With fewer, the teacher can beat a model of the source even without a shift."""
 
 
-def judge_teacher(head: Head, source: Dataset, found: Sequence[Objects]) -> dict[str, Any]:
+def judge_teacher(
+    head: Head, source: Dataset, found: Sequence[Objects], shifted: bool
+) -> dict[str, Any]:
     """`found` is what the head sees in the target frames. `distrust` is the reason, if any."""
     some = spread([s for s in source.samples if not s.objects.crowd.all()], SOURCE_IMAGES)
     side = source_side(source)
@@ -33,7 +37,16 @@ def judge_teacher(head: Head, source: Dataset, found: Sequence[Objects]) -> dict
             f"the teacher finds little in the target ({strength:.0%} of its scores on the source): "
             "the crop is not there, or looks too different"
         )
-    return {"source_ap50": ap50, "strength": strength, "distrust": distrust}
+    elif not shifted and _typical_class_size(source) >= ENOUGH_EXAMPLES:
+        distrust = (
+            "the target looks like the source, whose own labels are better than the teacher's"
+        )
+    return {"source_ap50": ap50, "strength": strength, "shifted": shifted, "distrust": distrust}
+
+
+def _typical_class_size(source: Dataset) -> float:
+    classes = np.hstack([sample.objects.classes for sample in source.samples])
+    return float(np.median(np.unique(classes, return_counts=True)[1]))
 
 
 def worth_labelling(

@@ -110,12 +110,15 @@ class Teaching:
     ) -> Target:
         def work(folder: Path) -> None:
             found = label_target(load_head, self.source, frames, folder, self.executor)
-            write_json(folder / "trust.json", judge_teacher(load_head(), self.source, found))
+            write_json(
+                folder / "trust.json", judge_teacher(load_head(), self.source, found, shifted)
+            )
 
         suffix = _suffix(number)
-        step = self.run.step(f"teacher-labels{suffix}", (needs, frames), work)
-        teacher = Teacher.load(load_head, step.folder)
         embeddings = self.embed(f"frames{suffix}", frames, len(frames))
+        shifted = shift(source, embeddings) > LEAST_SHIFT
+        step = self.run.step(f"teacher-labels{suffix}", (needs, frames, shifted), work)
+        teacher = Teacher.load(load_head, step.folder)
         backdrops = [
             Backdrop(replace(s, objects=teacher.confident(s.objects)), teacher.doubtful(s.objects))
             for s in read_labels(step.folder, frames)
@@ -131,7 +134,6 @@ class Teaching:
         findings = read_json(step.folder / "trust.json") | {
             "scale": teacher.scale,
             "threshold": teacher.threshold,
-            "shifted": shift(source, embeddings) > LEAST_SHIFT,
             "label_next": [backdrops[i].frame.path.name for i in wanted],
         }
         if findings["distrust"]:
