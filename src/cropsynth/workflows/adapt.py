@@ -138,9 +138,10 @@ def run_plan(run: Run, plan: Plan) -> dict[str, Any]:
     generated = generation.generate(stage_2, targets, domains)
     entries = assembly.choose(run, plan, targets, generated, transferred)
     dataset = assembly.write(run, plan.source, entries)
-    model = fit_detector(
-        run, "model", read_dataset(dataset.folder), plan.model, plan.seed, plan.effort
-    )
+    # Even the rounding in the copy's labels would move a model that fell back by a point or two.
+    fell_back = all(note["origin"] == "source" for _, note in entries)
+    training = plan.source if fell_back else read_dataset(dataset.folder)
+    model = fit_detector(run, "model", training, plan.model, plan.seed, plan.effort)
 
     metrics = assembly.summarise(targets, domains, entries) | {"test": None}
     quality = assembly.write_quality(teaching, targets, generated, entries)

@@ -137,7 +137,9 @@ class Study:
         generation = Generation(teaching)
         frames, _ = teaching.frames()
         test, left_out = unseen(plan.test or plan.source, teaching.seen(frames, []))
-        targets = teaching.teach(frames)
+        (target,) = teaching.teach(frames)
+        # A study measures what generating does, also where `adapt` would decide against it.
+        targets = [replace(target, findings=target.findings | {"distrust": None})]
         source, domains = generation.domains(targets)
 
         def tries(generation: Generation, bare: bool) -> list[tuple[Sample, bool]]:

@@ -33,6 +33,8 @@ from cropsynth.workflows.teaching import Target, Teaching
 SEAM_EFFORT = 0.15
 """Melting seams is all that `guided` asks of `compact`, and it learns that early."""
 LEAST_KNOWN_SHARE = 0.25
+DISTRUSTED_COUNT = 12
+"""Images that will be left out are made only for the report and for review."""
 BLANK = 1.0
 """The deviation of pixel values below which a picture shows nothing."""
 
@@ -139,6 +141,8 @@ class Generation:
         plan, generated = self.plan, []
         for number, (target, domain) in enumerate(zip(targets, domains, strict=True)):
             count = len(range(number, plan.count, len(targets)))
+            if plan.recipe == "guided" and target.findings["distrust"]:
+                count = min(count, DISTRUSTED_COUNT)
             selector = Selector(target.embeddings)
             trained = stage_2.folder if stage_2 else None
             build = partial(
