@@ -59,3 +59,11 @@ def test_copies_are_found_when_resized_recompressed_or_mirrored(scenes, tmp_path
     assert find_copies(copies + find_images(scenes / "test"), originals) == dict.fromkeys(
         copies, originals[3]
     )
+
+
+def test_another_plant_before_a_fixed_camera_is_no_copy(scenes, tmp_path):
+    originals = find_images(scenes / "target")
+    with Image.open(originals[0]) as image:
+        image.paste("white", (120, 60, 128, 72))
+        image.save(tmp_path / "other.png")
+    assert not find_copies([tmp_path / "other.png"], originals)

@@ -12,6 +12,8 @@ from cropsynth.data.types import Array
 
 SIDE = 48
 LEAST_CORRELATION = 0.95
+MOST_DIFFERENCE = 1.6
+"""In any one cell, in units of the typical detail. Photos of a fixed camera differ in spots."""
 
 
 def _signatures(paths: Sequence[Path]) -> Array:
@@ -35,7 +37,10 @@ def _matches(new: Array, known: Array, *, only_earlier: bool = False) -> dict[in
         rows = np.maximum(*(x.reshape(len(part), -1) @ table for x in (part, part[..., ::-1])))
         rows = np.tril(rows, start - 1) if only_earlier else rows
         for row in np.flatnonzero(rows.max(1) > LEAST_CORRELATION).tolist():
-            matches[start + row] = int(rows[row].argmax())
+            best = int(rows[row].argmax())
+            differences = np.abs([part[row] - known[best], part[row, :, ::-1] - known[best]])
+            if differences.max((1, 2)).min() * SIDE < MOST_DIFFERENCE:
+                matches[start + row] = best
     return matches
 
 
