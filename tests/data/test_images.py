@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -84,3 +86,37 @@ def test_a_cut_image_is_named(tmp_path_factory, scenes, share):
     path.write_bytes(whole[: int(share * len(whole))])
     with pytest.raises(CropsynthError, match=r"cut\.jpg"):
         read_image(path)
+
+
+@given(
+    st.sampled_from([None, *STORED]),
+    st.sampled_from([None, 1, 6]),
+    st.sampled_from("<>"),
+    st.integers(0, 60_000),
+    st.booleans(),
+)
+def test_a_jpegs_size_is_that_of_its_pixels_whatever_its_metadata(
+    tmp_path_factory, in_exif, in_xmp, order, bulk, progressive
+):
+    exif = Image.Exif()
+    exif.endian = order
+    exif[0x010E] = "x" * bulk
+    if in_exif:
+        exif[0x0112] = in_exif
+    xmp = f'<x:xmpmeta><a tiff:Orientation="{in_xmp}"/></x:xmpmeta>'.encode() if in_xmp else b""
+    path = tmp_path_factory.mktemp("metadata") / "photo.jpg"
+    Image.fromarray(UPRIGHT).save(
+        path, exif=exif.tobytes(), xmp=xmp, icc_profile=bytes(2 * bulk), progressive=progressive
+    )
+    assert image_size(path) == read_image(path).shape[1::-1]
+
+
+@given(st.integers(0, 200), st.binary(min_size=1, max_size=4))
+def test_a_damaged_jpeg_header_gives_the_true_size_or_our_error(tmp_path_factory, at, junk):
+    (exif := Image.Exif())[0x0112] = 6
+    path = tmp_path_factory.mktemp("damaged") / "photo.jpg"
+    Image.fromarray(UPRIGHT).save(path, exif=exif.tobytes())
+    whole = path.read_bytes()
+    path.write_bytes(whole[:at] + junk + whole[at + len(junk) :])
+    with suppress(CropsynthError):
+        assert image_size(path) == read_image(path).shape[1::-1]

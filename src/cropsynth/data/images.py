@@ -1,10 +1,9 @@
 """Image files in, upright 8-bit RGB out."""
 
 import shutil
-import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -13,6 +12,7 @@ from PIL import ExifTags, Image, ImageOps
 from pillow_heif import register_heif_opener
 
 from cropsynth.data.files import IMAGE_SUFFIXES, existing, find, replacing
+from cropsynth.data.jpeg_header import TURNED, jpeg_size
 from cropsynth.data.types import PathArg, Pixels, Size
 from cropsynth.errors import CropsynthError, blame
 
@@ -36,29 +36,13 @@ def _orientation(image: Image.Image) -> int:
     return int(image.getexif().get(ExifTags.Base.Orientation, 1))
 
 
-def _plain_jpeg_size(path: Path) -> Size | None:
-    """Most datasets are JPEG files without metadata, on which Pillow is four times as slow."""
-    with suppress(OSError), open(path, "rb", buffering=0) as file:
-        header, at, size = file.read(1024), 2, None
-        while header.startswith(b"\xff\xd8") and at + 9 < len(header) and header[at] == 0xFF:
-            marker, length, bits, height, width = struct.unpack_from(">xBHBHH", header, at)
-            if marker in (0xC0, 0xC2) and bits == 8 and 0 < width * height <= MAX_PIXELS:
-                size = width, height
-            elif marker == 0xDA:  # The picture starts, so no orientation is left to come.
-                return size
-            elif marker not in (0xE0, 0xDB, 0xC4, 0xDD, 0xFE):  # JFIF, tables, a comment.
-                break
-            at += 2 + length
-    return None
-
-
 def image_size(path: Path) -> Size:
     """The size of the upright picture, from the file's header."""
-    if size := _plain_jpeg_size(path):
+    if (size := jpeg_size(path)) and size[0] * size[1] <= MAX_PIXELS:
         return size
     with _opened(path) as image:
         # Pillow reports a TIFF's size with its orientation applied already.
-        turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
+        turned = image.format != "TIFF" and _orientation(image) in TURNED
         return (image.height, image.width) if turned else image.size
 
 
