@@ -3,7 +3,7 @@ import transformers as hf
 
 from cropsynth import CropsynthError
 from cropsynth.data.datasets import read_dataset
-from cropsynth.generators.prompts import caption, describe
+from cropsynth.generators.prompts import Captioner, describe
 from cropsynth.runs.weights import seeded
 
 
@@ -34,6 +34,6 @@ def test_a_captioning_model_writes_the_prompt(scenes, tmp_path):
     tokenizer = hf.BertTokenizer(vocab={word: i for i, word in enumerate(words)})
     hf.BlipProcessor(hf.BlipImageProcessor(), tokenizer).save_pretrained(tmp_path)
     samples = read_dataset(scenes / "test").samples[:2]
-    assert caption(samples, str(tmp_path), "here").endswith("vine vine, here.")
+    assert Captioner(str(tmp_path)).describe(samples, "here").endswith("vine vine, here.")
     with pytest.raises(CropsynthError, match="cannot use the captioning model"):
-        caption(samples, str(scenes), "here")
+        Captioner(str(scenes))

@@ -29,19 +29,23 @@ def load_fitted(sample: Sample, side: int) -> tuple[Pixels, Objects]:
 
 def cached_loader(samples: Sequence[Sample], side: int) -> Callable[[int], tuple[Pixels, Objects]]:
     """Load samples by index, at most `side` long, keeping a bounded amount in memory."""
-    largest = max(np.prod(fitted(s.size, min(side, max(s.size)))) for s in samples)
 
-    @lru_cache(max(1, int(CACHE_BYTES // (3 * largest))))
+    @lru_cache(cache_size(min(side, max(max(sample.size) for sample in samples))))
     def load(index: int) -> tuple[Pixels, Objects]:
         return load_fitted(samples[index], min(side, max(samples[index].size)))
 
     return load
 
 
+def relative_objects(samples: Sequence[Sample]) -> Objects:
+    """Every object but the crowds, in shares of its image's longer side."""
+    objects = Objects.join([geometry.move(s.objects, 1 / max(s.size)) for s in samples])
+    return objects[~objects.crowd]
+
+
 def relative_side(samples: Sequence[Sample]) -> float:
     """The typical object's size as a share of its image's longer side."""
-    objects = [geometry.move(s.objects.boxes_only(), 1 / max(s.size)) for s in samples]
-    return geometry.typical_side(Objects.join(objects))
+    return geometry.typical_side(relative_objects(samples))
 
 
 def cache_size(side: int) -> int:

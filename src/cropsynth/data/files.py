@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
 from cropsynth.errors import CropsynthError, blame
@@ -115,6 +116,11 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: object, indent: int | None = 1) -> None:
     write_text(path, json.dumps(value, indent=indent, default=os.fspath) + "\n")
+
+
+def write_array(path: Path, array: Any) -> None:
+    with replacing(path) as temporary:
+        np.save(temporary, array)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -27,10 +27,9 @@ Task: TypeAlias = Literal["boxes", "keypoints", "masks"]
 MAX_OBJECTS = 10_000
 
 
-def require_few(objects: int, file: str | None = None) -> None:
+def require_few(objects: int) -> None:
     if objects > MAX_OBJECTS:
-        place = f"{file}: " if file else ""
-        raise CropsynthError(f"{place}{objects} objects in one image; the limit is {MAX_OBJECTS}")
+        raise CropsynthError(f"{objects} objects in one image; the limit is {MAX_OBJECTS}")
 
 
 @dataclass(frozen=True, eq=False)

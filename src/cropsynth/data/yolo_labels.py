@@ -8,7 +8,7 @@ import numpy as np
 
 from cropsynth.data.files import read_text
 from cropsynth.data.types import Array, Objects, Size, require_few
-from cropsynth.errors import CropsynthError
+from cropsynth.errors import blame, noting
 
 # A box may hang over the edge, but a value this large can only be in pixels.
 LARGEST_FRACTION = 1.5
@@ -39,12 +39,11 @@ def _read_some(
 ) -> list[Objects]:
     lines, starts = list[str](), [0]
     for file in files:
-        try:
+        with noting(problems):
             own = read_text(file).splitlines() if file else []
-            require_few(len(own), file)
+            with blame(file):
+                require_few(len(own))
             lines += own
-        except CropsynthError as error:
-            problems.append(str(error))
         starts.append(len(lines))
     owners = np.repeat(np.arange(len(files)), np.diff(starts))
     by_length = defaultdict(list)

@@ -48,16 +48,22 @@ def _statistics(image: Array) -> tuple[float, ...]:
     return (value < BLACK).mean(), value.mean(), value.std(), sky[: len(sky) // 2].mean()
 
 
-def caption(samples: Sequence[Sample], model: str, domain: str) -> str:
-    """What a captioning model, such as BLIP, says of most of the images."""
-    from transformers import AutoModelForImageTextToText, AutoProcessor
+class Captioner:
+    """A captioning model, such as BLIP."""
 
-    with blame(f"cannot use the captioning model {model}", OSError, ValueError):
-        processor = AutoProcessor.from_pretrained(model)
-        network = AutoModelForImageTextToText.from_pretrained(model, use_safetensors=True)
-        inputs = processor(
-            images=list(map(Image.fromarray, _pictures(samples))), return_tensors="pt"
-        )
-        tokens = network.generate(**inputs, max_new_tokens=30, do_sample=False)
-    captions = processor.batch_decode(tokens, skip_special_tokens=True)
-    return f"{Counter(captions).most_common(1)[0][0].strip(' .')}, {domain}."
+    def __init__(self, model: str) -> None:
+        from transformers import AutoModelForImageTextToText, AutoProcessor
+
+        self._place = f"cannot use the captioning model {model}"
+        with blame(self._place, OSError, ValueError):
+            self._processor = AutoProcessor.from_pretrained(model)
+            self._network = AutoModelForImageTextToText.from_pretrained(model, use_safetensors=True)
+
+    def describe(self, samples: Sequence[Sample], domain: str) -> str:
+        """What the model says of most of the images."""
+        images = list(map(Image.fromarray, _pictures(samples)))
+        with blame(self._place, ValueError):
+            inputs = self._processor(images=images, return_tensors="pt")
+            tokens = self._network.generate(**inputs, max_new_tokens=30, do_sample=False)
+        captions = self._processor.batch_decode(tokens, skip_special_tokens=True)
+        return f"{Counter(captions).most_common(1)[0][0].strip(' .')}, {domain}."

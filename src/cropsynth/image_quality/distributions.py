@@ -42,12 +42,11 @@ def kid(a: Array, b: Array) -> float:
     return within(a) + within(b) - 2 * total(a, b) / (len(a) * len(b))
 
 
-def distances(a: Array, b: Array) -> dict[str, Any]:
+def distances(a: Array, b: Array, *, embeddings: bool = False) -> dict[str, Any]:
     """FID and KID of the whole sets, and their deviation over draws of part of each."""
     if min(len(a), len(b)) < 2:
         return dict.fromkeys(("fid", "kid", "fid_deviation", "kid_deviation"))
-    if np.allclose(np.vecdot(a, a), 1, atol=1e-3):
-        # Embeddings get a mean square of 1, the range that KID's kernel is made for.
+    if embeddings:  # From a length of 1 to a mean square of 1, which KID's kernel is made for.
         a, b = a * a.shape[1] ** 0.5, b * b.shape[1] ** 0.5
     random = np.random.default_rng(0)
 

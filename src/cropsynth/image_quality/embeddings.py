@@ -8,7 +8,6 @@ from typing import TypeAlias
 import numpy as np
 import torch
 
-from cropsynth.data.files import replacing
 from cropsynth.data.geometry import resize
 from cropsynth.data.images import read_image
 from cropsynth.data.types import Array, Pixels
@@ -85,8 +84,3 @@ def embed_files(name: str, paths: Sequence[Path]) -> Array:
 
 def unit(features: Array) -> Array:
     return np.asarray(features / np.linalg.norm(features, axis=1, keepdims=True))
-
-
-def save_embeddings(path: Path, embeddings: Array) -> None:
-    with replacing(path) as temporary:
-        np.save(temporary, embeddings)

@@ -19,7 +19,8 @@ def compare_groups(groups: Mapping[str, Array], real: str, network: str) -> dict
     """`groups` has the features of each, from `network`. One of them is `real`."""
     groups = {name: features for name, features in groups.items() if len(features)}
     rows = {
-        name: {"images": len(features)} | distances(features, groups[real])
+        name: {"images": len(features)}
+        | distances(features, groups[real], embeddings=network != "inception")
         for name, features in groups.items()
         if name != real
     }

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cropsynth.data import geometry
+from cropsynth.data.augment import relative_objects
 from cropsynth.data.shapes import VISIBLE, chain, cut
 from cropsynth.data.types import Array, Dataset, Objects
 
@@ -26,7 +27,7 @@ class Shoots:
 
     @classmethod
     def fitted(cls, source: Dataset) -> "Shoots":
-        objects = _relative(source)
+        objects = relative_objects(source.samples)
         objects = objects[objects.keypoints[..., 2].any(1)]
         chains = [chain(keypoints) for keypoints in objects.keypoints]
         steps = [np.diff(nodes, axis=0) @ (1, 1j) for nodes in chains]
@@ -56,11 +57,6 @@ class Shoots:
         return Objects.of([*nodes.min(0) - margin, *nodes.max(0) + margin], keypoints=keypoints)
 
 
-def _relative(source: Dataset) -> Objects:
-    objects = Objects.join([geometry.move(s.objects, 1 / max(s.size)) for s in source.samples])
-    return objects[~objects.crowd]
-
-
 def _clustered_share(source: Dataset) -> float:
     """The share of objects that lie next to an earlier one."""
     near = []
@@ -72,7 +68,7 @@ def _clustered_share(source: Dataset) -> float:
 
 def procedural(source: Dataset, seed: int) -> Dataset:
     """Counts, classes, places, clustering, and log-normal sides or internodes follow the source."""
-    random, task, real = np.random.default_rng(seed), source.task, _relative(source)
+    random, task, real = np.random.default_rng(seed), source.task, relative_objects(source.samples)
     shoots = Shoots.fitted(source) if task == "keypoints" else None
     places = np.vstack([sample.objects.centres / sample.size for sample in source.samples])
     clustered = _clustered_share(source)

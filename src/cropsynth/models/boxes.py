@@ -20,6 +20,8 @@ class BoxNetwork(nn.Module):
     """The side of a training crop, the crops in a step, and the learning rate."""
     tile, only_tiles = 1280, False
     """A larger image is cut into tiles. Some networks know no other size."""
+    finds_shapes = False
+    """It gives keypoints itself, and needs no second network for them."""
 
     def loss(self, images: Tensor, objects: Sequence[Objects]) -> Tensor:
         raise NotImplementedError

@@ -11,7 +11,7 @@ from cropsynth.data import augment, geometry
 from cropsynth.data.files import read_json, write_json
 from cropsynth.data.images import read_image
 from cropsynth.data.shapes import cut
-from cropsynth.data.types import Dataset, Objects, Pixels, Task
+from cropsynth.data.types import Dataset, Objects, Pixels, Sample, Task
 from cropsynth.models import dense, paper_networks, shape_networks
 from cropsynth.models.boxes import MULTIPLE, BoxNetwork, CentreNetwork
 from cropsynth.models.shaper import Shaper, map_count
@@ -56,7 +56,7 @@ class Detector:
         boxes = BOX_NETWORKS.get(model, CentreNetwork)
         network = boxes(len(labels.names), count, usual if model in SHAPE_NETWORKS else origin)
         shaper = None
-        if task != "boxes" and model != "yolov8-pose":
+        if task != "boxes" and not network.finds_shapes:
             shapes = SHAPE_NETWORKS.get(model, shape_networks.ResNetShapes)
             shaper = Shaper(shapes(map_count(count), usual if model in BOX_NETWORKS else origin))
         return cls(model, task, labels.with_samples([]), side, network, shaper, origin)
@@ -133,11 +133,15 @@ class Detector:
         order = np.flatnonzero(found.scores >= LEAST_SHAPED_SCORE)[: MOST_SHAPED * len(parts)]
         return self.shaper.add(pixels, found[order])
 
-    def detect_files(self, paths: Sequence[Path], least_score: float = 0.0) -> list[Objects]:
-        found = Threads().map(
-            lambda: lambda path: self.detect(read_image(path), least_score), paths
-        )
-        return list(progress(found, "detecting", len(paths)))
+    def label(self, paths: Sequence[Path], least_score: float = 0.0) -> Dataset:
+        """The images with what the model finds in them."""
+
+        def one(path: Path) -> Sample:
+            pixels = read_image(path)
+            return Sample(path, geometry.size_of(pixels), self.detect(pixels, least_score))
+
+        samples = progress(Threads().map(lambda: one, paths), "detecting", len(paths))
+        return self.labels.with_samples(list(samples))
 
 
 def stored_side(side: int) -> int:

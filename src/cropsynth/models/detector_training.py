@@ -73,10 +73,12 @@ def train_detector(
         network.load_state_dict(load_tensors(weights))
         place(network)
     else:
-        validate = partial(error, replace(detector, shaper=None)) if error else None
+        boxes_alone = replace(detector, task="boxes", shaper=None) if detector.shaper else detector
+        validate = partial(error, boxes_alone) if error else None
         schedule = Schedule(STEPS, network.rate).times(effort)
         fit(network, box_loss, schedule, folder, seed=seed, title="detector", validate=validate)
-        save_tensors(weights, network.state_dict())
+        if detector.shaper:  # A kill while the shapes train must not lose the boxes.
+            save_tensors(weights, network.state_dict())
 
     if detector.shaper:
         shapes = detector.shaper.network

@@ -26,10 +26,17 @@ def _fractions(objects: Objects, images: Tensor) -> Tensor:
     return _floats(np.hstack([objects.centres, objects.sizes]) / images.shape[3], images)
 
 
+def _quicken_statistics(model: torch.nn.Module) -> None:
+    """The libraries' batch norm momenta, 0.01 to 0.03, are made for far longer training."""
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 0.1
+
+
 class Yolo(BoxNetwork):
     """YOLOv8n from ultralytics."""
 
-    rate, pose = 2e-3, False
+    rate = 2e-3
 
     def __init__(self, classes: int, keypoints: int, origin: Origin) -> None:
         super().__init__()
@@ -38,19 +45,17 @@ class Yolo(BoxNetwork):
         with needs_extra("YOLOv8", "yolo"):
             from ultralytics.cfg import get_cfg
             from ultralytics.nn import tasks
-        self.classes, self.keypoints = classes, keypoints * self.pose
+        self.classes, self.keypoints = classes, keypoints * self.finds_shapes
         self.model: Any = (
             tasks.PoseModel("yolov8n-pose.yaml", 3, classes, (keypoints, 3), verbose=False)
-            if self.pose
+            if self.finds_shapes
             else tasks.DetectionModel("yolov8n.yaml", 3, classes, verbose=False)
         )
         self.model.args = get_cfg()
         if origin.pretrained:
             file = origin.weights or fetch("Ultralytics/YOLOv8", "yolov8n.pt")
             self.model.load(tasks.load_checkpoint(str(file))[0], verbose=False)
-        for module in self.model.modules():
-            if isinstance(module, torch.nn.BatchNorm2d):
-                module.momentum = 0.1  # Its own 0.03 is made for far longer training.
+        _quicken_statistics(self.model)
 
     def loss(self, images: Tensor, objects: Sequence[Objects]) -> Tensor:
         objects = [o[~o.crowd] for o in objects]
@@ -81,7 +86,7 @@ class Yolo(BoxNetwork):
 
 
 class YoloPose(Yolo):
-    pose = True
+    finds_shapes = True
 
 
 class EfficientDet(BoxNetwork):
@@ -101,9 +106,7 @@ class EfficientDet(BoxNetwork):
             config.backbone_args["pretrained_cfg_overlay"] = {"file": str(file)}
         self.normalise = Normalise()
         self.bench: Any = effdet.DetBenchTrain(effdet.EfficientDet(config, origin.pretrained))
-        for module in self.bench.modules():
-            if isinstance(module, torch.nn.BatchNorm2d):
-                module.momentum = 0.1  # Its own 0.01 is made for far longer training.
+        _quicken_statistics(self.bench)
 
     def loss(self, images: Tensor, objects: Sequence[Objects]) -> Tensor:
         objects = [o[~o.crowd] for o in objects]

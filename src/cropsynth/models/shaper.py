@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from cropsynth.data import augment, geometry
-from cropsynth.data.masks import fill, mask_outlines
+from cropsynth.data.masks import fill, mask_outlines, outline_area
 from cropsynth.data.shapes import cut, with_masks
 from cropsynth.data.types import Array, Dataset, Objects, Pixels, Size
 from cropsynth.runs.device import device, inference, to_tensor
@@ -205,7 +205,7 @@ def _outlines(mask: Array, part: Array) -> tuple[Array, ...]:
     sides = part[2:] - part[:2]
     width, height = sides.round().clip(8, 256).astype(int).tolist()
     outlines = mask_outlines((cv2.resize(mask, (width, height)) > 0.5).astype(np.uint8))
-    areas = [cv2.contourArea(outline.astype(np.float32)) for outline in outlines]
+    areas = list(map(outline_area, outlines))
     simple = (
         cv2.approxPolyDP(outline.astype(np.float32), 0.75, True)[:, 0]
         for outline, area in zip(outlines, areas, strict=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cropsynth.data.files import read_json, replacing, write_json
+from cropsynth.data.files import read_json, write_array, write_json
 from cropsynth.data.images import image_size, write_image
 from cropsynth.data.types import Array, Objects, Pixels, Sample
 from cropsynth.runs.progress import log, progress
@@ -66,7 +66,7 @@ class Generated:
 def generate_until(
     count: int,
     build: Callable[[], Callable[[tuple[int, int]], Attempt]],
-    repeats: Callable[[Array, list[Array]], bool] | None,
+    repeats: Callable[[Array, list[Array]], bool],
     folder: Path,
     seed: int,
     executor: "Executor",
@@ -87,13 +87,12 @@ def generate_until(
             if not accepted and tries == HOPELESS_TRIES:
                 break
             pixels, control, embedding, record = next(attempts)
-            if repeats and not record.rejected and repeats(embedding, accepted):
+            if not record.rejected and repeats(embedding, accepted):
                 record = replace(record, rejected="repeats an accepted image")
             path = folder / f"{stem}_{tries:06d}.json"
             write_image(path.with_suffix(".jpg"), pixels)
             write_image(_control(path), control)
-            with replacing(path.with_suffix(".npy")) as temporary:
-                np.save(temporary, embedding)
+            write_array(path.with_suffix(".npy"), embedding)
             write_json(path, asdict(record), indent=None)
             tries += 1
             if not record.rejected:

@@ -35,7 +35,7 @@ def choose(
     """The images to train on. A reviewer's verdict overrules selection and the teacher."""
     decisions, made, vouched = read_decisions(run.folder), list[Entry](), list[Entry]()
     for target, tries in zip(targets, generated, strict=True):
-        trusted = plan.recipe == "paper" or not target.findings["distrust"]
+        trusted = not target.findings["distrust"]
         refused = {f.path.name for f in target.frames if decisions.get(f.path) is False}
         for image in tries:
             passed = trusted and not image.record.rejected and image.record.backdrop not in refused

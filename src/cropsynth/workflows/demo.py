@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from cropsynth.data.datasets import read_labelled
 from cropsynth.data.images import find_images
 from cropsynth.data.scenes import draw_dataset
 from cropsynth.data.types import PathArg, Task
 from cropsynth.runs.folder import check_out, open_run
+from cropsynth.workflows import inputs
 from cropsynth.workflows.adapt import run_plan
 from cropsynth.workflows.options import require_choice, require_positive, require_seed
 from cropsynth.workflows.plan import Footage, Plan
@@ -41,11 +41,11 @@ def demo(
 
     with open_run(folder, "demo", settings) as run:
         scenes = run.step("scenes", (seed, task), draw).folder
-        source, test = read_labelled(scenes / "source"), read_labelled(scenes / "test")
+        source = inputs.read_source(scenes / "source", [Plan.model])
         plan = Plan(
             source,
             [Footage(find_images(scenes / "target"))],
-            test=test,
+            test=inputs.read_test(scenes / "test", source, task),
             count=count,
             effort=effort,
             seed=seed,

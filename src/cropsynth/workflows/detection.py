@@ -31,9 +31,8 @@ def fit_detector(
 
 def score(model: Path | Detector, test: Dataset) -> dict[str, Any]:
     detector = Detector.load(model) if isinstance(model, Path) else model
-    found = detector.detect_files([sample.path for sample in test.samples])
-    shaped = detector.shaper or detector.model == "yolov8-pose"
-    return average_precision(test, found, detector.task if shaped else "boxes")
+    found = detector.label([sample.path for sample in test.samples])
+    return average_precision(test, [sample.objects for sample in found.samples], detector.task)
 
 
 def unseen(test: Dataset, seen: Sequence[Path]) -> tuple[Dataset, list[str]]:

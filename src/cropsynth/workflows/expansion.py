@@ -130,6 +130,7 @@ class Expansion:
                 {i.path.name: r for i, r in zip(items, reasons, strict=True) if r},
             )
 
+        # In format 1 this step had another key and lacked `quality.json`, so it is done again.
         folder = self.run.step("curation", (items, self.photos, self.names, real), work).folder
         rejected = {item.path for item, _ in self.rejected(frames)}
         return [f for f in frames if f.item.path not in rejected], read_json(
@@ -185,4 +186,6 @@ class Expansion:
 
 
 def _distances(made: Array, real: Array) -> dict[str, Any]:
-    return distances(made, real) | {"diversity": diversity(made) if len(made) > 1 else None}
+    return distances(made, real, embeddings=True) | {
+        "diversity": diversity(made) if len(made) > 1 else None
+    }

@@ -77,6 +77,7 @@ class Row:
 class Study:
     run: Run
     plan: Plan
+    test: Dataset
     counts: Sequence[int]
     models: Sequence[str]
     seeds: int
@@ -136,10 +137,8 @@ class Study:
         teaching = Teaching(self.run, plan)
         generation = Generation(teaching)
         frames, _ = teaching.frames()
-        test, left_out = unseen(plan.test or plan.source, teaching.seen(frames, []))
-        (target,) = teaching.teach(frames)
-        # A study measures what generating does, also where `adapt` would decide against it.
-        targets = [replace(target, findings=target.findings | {"distrust": None})]
+        test, left_out = unseen(self.test, teaching.seen(frames, []))
+        targets = teaching.teach(frames)
         source, domains = generation.domains(targets)
 
         def tries(generation: Generation, bare: bool) -> list[tuple[Sample, bool]]:

@@ -63,15 +63,16 @@ class Generation:
             self.choice.require_prompt(footage.prompt or prompts.TARGET)
         if self.metric != "loss":
             metrics.load_metric(self.metric)
+        self.captioner = prompts.Captioner(plan.captioner) if plan.captioner else None
         self.layouts = _layouts(plan)
 
     def domains(self, targets: Sequence[Target]) -> tuple[Domain, list[Domain]]:
         """The source and the targets, as the generator sees them."""
-        source, captioner = self.plan.source, self.plan.captioner
+        source, captioner = self.plan.source, self.captioner
 
         def domain(samples: list[Sample], scale: float, prompt: str | None, words: str) -> Domain:
             if not prompt and captioner:
-                prompt = prompts.caption(samples, captioner, words)
+                prompt = captioner.describe(samples, words)
             self.choice.require_prompt(
                 prompt := prompt or prompts.describe(samples, source.names, words)
             )
@@ -141,7 +142,7 @@ class Generation:
         plan, generated = self.plan, []
         for number, (target, domain) in enumerate(zip(targets, domains, strict=True)):
             count = len(range(number, plan.count, len(targets)))
-            if plan.recipe == "guided" and target.findings["distrust"]:
+            if target.findings["distrust"]:
                 count = min(count, DISTRUSTED_COUNT)
             selector = Selector(target.embeddings)
             trained = stage_2.folder if stage_2 else None

@@ -6,8 +6,8 @@ import numpy as np
 
 from cropsynth.data.datasets import read_dataset
 from cropsynth.data.files import distinct_stems, existing, filling, read_json, write_csv
-from cropsynth.data.images import find_images, image_size, read_image, write_image
-from cropsynth.data.types import Array, Dataset, PathArg, Sample
+from cropsynth.data.images import find_images, read_image, write_image
+from cropsynth.data.types import Array, Dataset, PathArg
 from cropsynth.errors import CropsynthError
 from cropsynth.report.overlay import draw_shoots
 from cropsynth.runs.folder import model_folder
@@ -87,6 +87,4 @@ def _predicted(run: PathArg, images: PathArg, min_score: float) -> Dataset:
 
     from cropsynth.models.detector import Detector
 
-    detector = Detector.load(folder)
-    found = detector.detect_files(paths, min_score)
-    return detector.labels.with_samples(list(map(Sample, paths, map(image_size, paths), found)))
+    return Detector.load(folder).label(paths, min_score)

@@ -54,6 +54,8 @@ class Plan:
     effort: float = 1.0
     seed: int = 0
     ray: bool = False
+    cautious: bool = True
+    """Leave out what a distrusted teacher led to. A study measures that too."""
 
 
 VideoModelName = Literal["animate", "wan", "gemini"]

@@ -5,7 +5,7 @@ from typing import Any
 from cropsynth.data.coco import coco_document
 from cropsynth.data.files import existing, fresh_file, write_csv, write_json
 from cropsynth.data.images import find_images, image_size
-from cropsynth.data.types import PathArg, Sample
+from cropsynth.data.types import PathArg
 from cropsynth.runs.folder import model_folder
 from cropsynth.workflows.options import require_share
 
@@ -36,7 +36,8 @@ def predict(
         fresh_file(out, (JSON_START, CSV_START)),
     )
     paths, root = find_images(given), given if given.is_dir() else given.parent
-    sizes = [image_size(path) for path in paths]
+    for path in paths:  # A file that is no image shows now.
+        image_size(path)
 
     from cropsynth.models.loading import Classifier, load_model
 
@@ -48,9 +49,6 @@ def predict(
         write_csv(file, CSV_START.strip().split(","), rows)
         return {"images": len(paths)}
 
-    found = model.detect_files(paths, min_score)
-    document = coco_document(
-        model.labels.with_samples(list(map(Sample, paths, sizes, found))), root, scores=True
-    )
+    document = coco_document(model.label(paths, min_score), root, scores=True)
     write_json(file, document | {"info": {"description": DESCRIPTION}}, indent=None)
     return {"images": len(paths), "objects": len(document["annotations"])}

@@ -1,6 +1,7 @@
 """`study`: D4's experiments."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from cropsynth.data.target import as_list
@@ -55,26 +56,29 @@ def study(
     settings = dict(locals())
     require_positive(counts=min(counts, default=0), models=len(models), seeds=seeds, effort=effort)
     require_choice("recipe", recipe, Recipe)
-    folder = check_out(out, "study", [source, test, *target])
+    trained = inputs.read_generator(generator)
+    given = [source, test, *target] + [generator] * isinstance(trained, Path)
+    folder = check_out(out, "study", given)
     labelled = inputs.read_source(source, models)
     if recipe == "paper" and sum(not s.objects.crowd.all() for s in labelled.samples) < 5:
         raise CropsynthError(f"{source}: needs five labelled images, to keep some for validation")
+    scored = inputs.read_test(test, labelled, labelled.task)
     plan = Plan(
         labelled,
         inputs.read_targets(target, [prompt] if prompt else [], apart=False),
-        test=inputs.read_test(test, labelled, labelled.task),
         count=counts[-1],
         recipe=recipe,
-        generator=inputs.read_generator(generator),
+        generator=trained,
         effort=effort,
         ray=ray,
+        cautious=False,
     )
 
     from cropsynth.report.study import write_study_report
     from cropsynth.workflows.experiments import Study
 
     with open_run(folder, "study", settings) as run:
-        grid = Study(run, plan, counts, models, seeds, ablations)
+        grid = Study(run, plan, scored, counts, models, seeds, ablations)
         seconds = grid.announce()
         if estimate:
             return {"estimated_seconds": round(seconds)}

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from cropsynth.clips.frames import gather_frames
-from cropsynth.data.files import read_json, write_json
+from cropsynth.data.files import read_json, write_array, write_json
 from cropsynth.data.target import read_unlabelled, spread
 from cropsynth.data.types import Array, Sample
 from cropsynth.errors import CropsynthError
 from cropsynth.generators.drafts import Backdrop
 from cropsynth.image_quality.copies import find_copies
 from cropsynth.image_quality.distributions import shift
-from cropsynth.image_quality.embeddings import embed_files, embedder, save_embeddings
+from cropsynth.image_quality.embeddings import embed_files, embedder
 from cropsynth.runs.executors import Executor, Ray, Threads
 from cropsynth.runs.folder import Run, Step
 from cropsynth.runs.progress import log
@@ -44,7 +44,8 @@ class Target:
     """Images of this domain whose labels were given."""
     embeddings: Array
     findings: dict[str, Any]
-    """For the metrics: the scale, the threshold, the shift, and how far the teacher is trusted."""
+    """For the metrics: the scale, the threshold, the shift, and `distrust`: why its generated
+    images are left out, if they are."""
 
     @property
     def frames(self) -> list[Sample]:
@@ -136,6 +137,8 @@ class Teaching:
             "threshold": teacher.threshold,
             "label_next": [backdrops[i].frame.path.name for i in wanted],
         }
+        if self.plan.recipe == "paper" or not self.plan.cautious:
+            findings["distrust"] = None
         if findings["distrust"]:
             log.warning("%s", findings["distrust"])
         load = partial(Teacher.load, load_head, step.folder)
@@ -147,7 +150,7 @@ class Teaching:
         step = self.run.step(
             f"embeddings/{group}",
             (paths, name),
-            lambda f: save_embeddings(f / "embeddings.npy", embed_files(name, paths)),
+            lambda f: write_array(f / "embeddings.npy", embed_files(name, paths)),
         )
         return np.asarray(np.load(step.folder / "embeddings.npy"))
 
