@@ -32,8 +32,8 @@ CONTROL_WIDTH, TEXT_PLANES = 13, 2
 STEPS_FROM_NOISE = 10
 REGIMEN = Regimen(crop=64, batch=16, schedule=Schedule(700, 2e-3, 0.0), validation_crops=8)
 WEIGHTS = "generator.safetensors"
-# Repainting runs the last 2 of 12 steps: enough noise to melt a seam, too little to move an object.
-REPAINT_SCHEDULE, REPAINT_STEPS = 12, 2
+# Repainting runs the last of 6 steps: enough noise to melt a seam, too little to move an object.
+REPAINT_SCHEDULE = 6
 
 
 class Denoiser(nn.Module):
@@ -168,7 +168,7 @@ class Compact:
         from_draft = batch[0].image is not None
         scheduler = copy.copy(self.scheduler)  # Threads paint at the same time.
         scheduler.set_timesteps(REPAINT_SCHEDULE if from_draft else STEPS_FROM_NOISE)
-        times = scheduler.timesteps[-REPAINT_STEPS if from_draft else 0 :]
+        times = scheduler.timesteps[-1 if from_draft else 0 :]
         with inference():
             conditions = _conditions(batch)
             start = self._encode(batch)

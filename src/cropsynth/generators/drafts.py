@@ -37,7 +37,8 @@ class Backdrop:
 class _Donor:
     sample: Sample
     one: Objects
-    surroundings: Array
+    traits: tuple[Array, int, Array]
+    """Its sides, its number of keypoints, and its surroundings."""
 
 
 class Drafter:
@@ -86,15 +87,12 @@ class Drafter:
     ) -> _Donor:
         """Of a few objects of the class, the one that best fits in shape and surroundings."""
         around, donors = surroundings(canvas, wanted.boxes[0]), self._donors[label]
-        nodes = np.count_nonzero(wanted.keypoints[..., 2])
-
-        def misfit(donor: _Donor) -> float:
-            shape = np.abs(np.log(donor.one.sizes / wanted.sizes)).sum()
-            shape += 0.2 * abs(np.count_nonzero(donor.one.keypoints[..., 2]) - nodes)
-            return float(shape + 4 * np.abs(donor.surroundings - around).mean())
-
-        few: list[int] = random.integers(len(donors), size=DONOR_CHOICES).tolist()
-        return min((donors[i] for i in few), key=misfit)
+        few = [donors[i] for i in random.integers(len(donors), size=DONOR_CHOICES).tolist()]
+        sides, counts, rings = map(np.array, zip(*(donor.traits for donor in few), strict=True))
+        misfit = np.abs(np.log(sides / wanted.sizes)).sum(1)
+        misfit += 0.2 * np.abs(counts - np.count_nonzero(wanted.keypoints[..., 2]))
+        misfit += 4 * np.abs(rings - around).mean((1, 2))
+        return few[int(misfit.argmin())]
 
     def _find_donors(self, samples: Sequence[Sample]) -> dict[int, list[_Donor]]:
         """For each class, the surer half of the objects that are whole and stand alone.
@@ -109,7 +107,8 @@ class Drafter:
             far_edge = np.subtract(geometry.size_of(pixels), 1)
             whole = np.all((objects.boxes[:, :2] > 1) & (objects.boxes[:, 2:] < far_edge), axis=1)
             for i, box in enumerate(objects.boxes):
-                donor = _Donor(sample, objects[[i]], surroundings(pixels, box))
+                one, nodes = objects[[i]], int(np.count_nonzero(objects.keypoints[i, :, 2]))
+                donor = _Donor(sample, one, (one.sizes[0], nodes, surroundings(pixels, box)))
                 entry = (whole[i] and shared[i] < 0.2, donor)
                 found.setdefault(int(objects.classes[i]), []).append(entry)
         donors = {}

@@ -15,6 +15,8 @@ from cropsynth.layouts.control import plot_layout
 from cropsynth.layouts.vary import Layouts
 
 TILE, TILE_OVERLAP = 1024, 64
+OVERLAID = 3
+"""Varied layouts in one draft. Pasted objects have the surest labels, so it pays to have many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,10 @@ def from_drafts(
         random = np.random.default_rng(seed)
         backdrop = drafter.backdrops[number % len(drafter.backdrops)]
         size = augment.fitted(backdrop.frame.size, drafter.side)
-        draft = drafter.draft(backdrop, layouts.draw(size, scale, random), random)
+        parts = [
+            layouts.draw(size, scale, random) for _ in range(OVERLAID if layouts.varied else 1)
+        ]
+        draft = drafter.draft(backdrop, Objects.join(parts), random)
         control = plot_layout(draft.objects, size)
         pixels = _repaint(generator, draft, control, prompt, seed) if generator else draft.pixels
         return Candidate(pixels, draft.objects, control, backdrop.frame.path.name)

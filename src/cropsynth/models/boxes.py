@@ -1,4 +1,4 @@
-"""What every box network offers, and the default one: ResNet-18, a pyramid and a dense head."""
+"""What every box network offers, and our own: ResNet-18, a pyramid and a dense head."""
 
 from collections.abc import Sequence
 
@@ -30,18 +30,20 @@ class BoxNetwork(nn.Module):
         """Scores (1, classes, C) and boxes (1, C, 4), before suppression."""
         raise NotImplementedError
 
-    def find(self, image: Tensor) -> Objects:
+    def find(self, image: Tensor, least_score: float = 0.0) -> Objects:
         scores, boxes = self.candidates(image)
-        return dense.suppress(scores[0], boxes[0])[0]
+        return dense.suppress(scores[0], boxes[0], least_score)[0]
 
 
 class CentreNetwork(BoxNetwork):
     """`forward` gives maps as in `dense`."""
 
+    stages: tuple[int, ...] = (2, 3, 4)
+
     def __init__(self, classes: int, keypoints: int, origin: Origin) -> None:
         super().__init__()
         self.classes = classes
-        self.normalise, self.backbone = Normalise(), resnet_features(origin, (2, 3, 4))
+        self.normalise, self.backbone = Normalise(), resnet_features(origin, self.stages)
         channels = self.backbone.feature_info.channels()
         self.laterals = nn.ModuleList(dense.conv_block(count, WIDTH, 1) for count in channels)
         self.blend = dense.conv_block(WIDTH, WIDTH)
@@ -53,9 +55,10 @@ class CentreNetwork(BoxNetwork):
 
     def forward(self, images: Tensor) -> Tensor:
         features = self.backbone(self.normalise(images))
-        fine, middle, coarse = (f(x) for f, x in zip(self.laterals, features, strict=True))
-        middle = self.blend(middle + F.interpolate(coarse, scale_factor=2))
-        maps: Tensor = self.head(fine + F.interpolate(middle, scale_factor=2))
+        fine, middle, *coarse = (f(x) for f, x in zip(self.laterals, features, strict=True))
+        if coarse:
+            middle = middle + F.interpolate(coarse[0], scale_factor=2)
+        maps: Tensor = self.head(fine + F.interpolate(self.blend(middle), scale_factor=2))
         return maps
 
     def loss(self, images: Tensor, objects: Sequence[Objects]) -> Tensor:
@@ -65,3 +68,9 @@ class CentreNetwork(BoxNetwork):
     def candidates(self, image: Tensor) -> tuple[Tensor, Tensor]:
         boxes, logits = dense.decode(self(image), STRIDE)
         return logits.sigmoid(), boxes
+
+
+class SmallCentreNetwork(CentreNetwork):
+    """The default. It trains in half the time: objects of 40 pixels need little of stage 4."""
+
+    crop, stages = 128, (2, 3)

@@ -105,15 +105,16 @@ def read_map(maps: Tensor, stride: int) -> Tensor:
     return torch.cat([boxes[0].T, logits[0].sigmoid()]).view(maps.shape[1:]).cpu()
 
 
-def find_objects(cells: Tensor) -> Objects:
+def find_objects(cells: Tensor, least_score: float = 0.0) -> Objects:
     """One box for each object, best first, from what `read_map` gives."""
-    return suppress(cells[4:].flatten(1), cells[:4].flatten(1).T)[0]
+    return suppress(cells[4:].flatten(1), cells[:4].flatten(1).T, least_score)[0]
 
 
-def suppress(scores: Tensor, boxes: Tensor) -> tuple[Objects, Tensor]:
+def suppress(scores: Tensor, boxes: Tensor, least_score: float = 0.0) -> tuple[Objects, Tensor]:
     """The objects among scores (classes, C) and boxes (C, 4), best first, and the cell of each.
 
-    Suppression picks the objects, and the boxes that overlap each one vote on its edges.
+    Suppression picks the objects, and the boxes that overlap each one vote on its edges. Most
+    of the work is on weak boxes, which `least_score` saves without changing the others.
     """
     boxes, scores = boxes.float().cpu(), scores.float().cpu().flatten()
     scores, index = scores.topk(min(MOST_CANDIDATES, len(scores)))
@@ -122,7 +123,8 @@ def suppress(scores: Tensor, boxes: Tensor) -> tuple[Objects, Tensor]:
     solid = (boxes[cells, 2:] > boxes[cells, :2]).all(1)
     cells, classes, scores = cells[solid], classes[solid], scores[solid]
     boxes = boxes[cells]
-    kept = batched_nms(boxes, scores, classes, NMS_IOU)[:MOST_OBJECTS]
+    strong = slice(int((scores.double() >= least_score).sum()))
+    kept = batched_nms(boxes[strong], scores[strong], classes[strong], NMS_IOU)[:MOST_OBJECTS]
     overlap = box_iou(boxes[kept], boxes) * (classes[kept, None] == classes)
     votes = (overlap > VOTE_IOU) * overlap * scores.square()
     voted = votes.double() @ boxes.double() / votes.sum(1, keepdim=True)  # Not in bfloat16.

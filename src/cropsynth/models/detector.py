@@ -13,7 +13,7 @@ from cropsynth.data.images import read_image
 from cropsynth.data.shapes import cut
 from cropsynth.data.types import Dataset, Objects, Pixels, Sample, Task
 from cropsynth.models import dense, paper_networks, shape_networks
-from cropsynth.models.boxes import MULTIPLE, BoxNetwork, CentreNetwork
+from cropsynth.models.boxes import MULTIPLE, BoxNetwork, CentreNetwork, SmallCentreNetwork
 from cropsynth.models.shaper import Shaper, map_count
 from cropsynth.runs.device import inference, place, to_tensor
 from cropsynth.runs.executors import Threads
@@ -21,6 +21,7 @@ from cropsynth.runs.progress import progress
 from cropsynth.runs.weights import Origin, load_tensors, save_tensors
 
 BOX_NETWORKS: dict[str, Any] = {
+    "small": SmallCentreNetwork,
     "yolov8": paper_networks.Yolo,
     "yolov8-pose": paper_networks.YoloPose,
     "efficientdet": paper_networks.EfficientDet,
@@ -50,7 +51,7 @@ class Detector:
     def build(
         cls, model: str, task: Task, labels: Dataset, side: int, origin: Origin
     ) -> "Detector":
-        """`origin` is that of the network that `model` names. The other part is the default."""
+        """`origin` is that of the network that `model` names. The other part is a ResNet."""
         count = len(labels.keypoint_names)
         usual = Origin(pretrained=not origin.stored)
         boxes = BOX_NETWORKS.get(model, CentreNetwork)
@@ -68,9 +69,8 @@ class Detector:
             [], card["names"], card.get("keypoint_names", []), card.get("flip_idx", [])
         )
         origin = Origin(False, card.get("weights"), stored=True, config=card.get("config"))
-        detector = cls.build(
-            card.get("model", "default"), card["task"], labels, card["side"], origin
-        )
+        # Formats 1 and 2 call the large network "default".
+        detector = cls.build(card.get("model", "large"), card["task"], labels, card["side"], origin)
         for file, network in detector._parts().items():
             network.load_state_dict(load_tensors(folder / file))
             place(network)
@@ -123,10 +123,9 @@ class Detector:
             if network.only_tiles:
                 part = geometry.pad(part, (network.tile, network.tile))
             with inference():
-                found = geometry.move(network.find(to_tensor([part])), shift=tile[:2])
+                found = geometry.move(network.find(to_tensor([part]), least_score), shift=tile[:2])
             parts.append(found[((core[:2] <= found.centres) & (found.centres < core[2:])).all(1)])
         found = dense.merge(parts)
-        found = found[found.scores >= least_score]
         found = cut(geometry.rescale(found, augment.fitted(size, self.side), size), size)
         if not self.shaper:
             return found

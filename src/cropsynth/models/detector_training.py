@@ -29,7 +29,9 @@ def untrained(dataset: Dataset, model: str, seed: int) -> Detector:
     origin = Origin(pretrained=False) if weights == "random" else Origin(True, weights or None)
     side = augment.working_side(augment.relative_side(dataset.samples), OBJECT_PIXELS, SIDE_LIMITS)
     with seeded(seed):
-        return Detector.build(name, dataset.task, dataset, side, origin)
+        return Detector.build(
+            "small" if name == "default" else name, dataset.task, dataset, side, origin
+        )
 
 
 def train_detector(

@@ -74,11 +74,11 @@ class Yolo(BoxNetwork):
         total: Tensor = self.model.loss(batch)[0].sum()
         return total / len(images)
 
-    def find(self, image: Tensor) -> Objects:
+    def find(self, image: Tensor, least_score: float = 0.0) -> Objects:
         with torch.autocast(image.device.type, enabled=False):  # It decodes pixels in the network.
             cells = self.model(image)[0][0]
         boxes, scores, points = cells.split([4, self.classes, 3 * self.keypoints])
-        found, chosen = dense.suppress(scores, box_convert(boxes.T, "cxcywh", "xyxy"))
+        found, chosen = dense.suppress(scores, box_convert(boxes.T, "cxcywh", "xyxy"), least_score)
         keypoints = points.T.cpu()[chosen].reshape(len(found), self.keypoints, 3).double().numpy()
         keypoints[..., 2] = 2 * (keypoints[..., 2] > 0.5)  # It does not tell hidden from visible.
         keypoints[..., :2] *= keypoints[..., 2:] > 0

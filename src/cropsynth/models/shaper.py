@@ -186,18 +186,23 @@ class Shaper:
         """The boxes with their keypoints or masks. A box in which there are none is dropped."""
         if not len(objects):
             return objects
-        shapes, parts, size = (
-            self._read(pixels, objects),
-            window(objects.boxes),
-            geometry.size_of(pixels),
-        )
-        if shapes.shape[2] > 4:
-            polygons = tuple(map(_outlines, shapes, parts))
-            return cut(with_masks(objects, polygons)[np.array(list(map(bool, polygons)))], size)
-        places = parts[:, None, :2] + shapes[..., :2] * (parts[:, 2:] - parts[:, :2])[:, None]
-        present = shapes[..., 2:3] > 0
-        keypoints = np.dstack([places.clip(0, size) * present, shapes[..., 2:3]])
-        return replace(objects, keypoints=keypoints)[present.any((1, 2))]
+        return _shaped(objects, self._read(pixels, objects), geometry.size_of(pixels))
+
+    def each(self, pixels: Pixels, objects: Objects) -> list[Objects]:
+        """What `add` gives for each box alone."""
+        shapes, size = self._read(pixels, objects) if len(objects) else [], geometry.size_of(pixels)
+        return [_shaped(objects[[i]], shape[None], size) for i, shape in enumerate(shapes)]
+
+
+def _shaped(objects: Objects, shapes: Array, size: Size) -> Objects:
+    parts = window(objects.boxes)
+    if shapes.shape[2] > 4:
+        polygons = tuple(map(_outlines, shapes, parts))
+        return cut(with_masks(objects, polygons)[np.array(list(map(bool, polygons)))], size)
+    places = parts[:, None, :2] + shapes[..., :2] * (parts[:, 2:] - parts[:, :2])[:, None]
+    present = shapes[..., 2:3] > 0
+    keypoints = np.dstack([places.clip(0, size) * present, shapes[..., 2:3]])
+    return replace(objects, keypoints=keypoints)[present.any((1, 2))]
 
 
 def _outlines(mask: Array, part: Array) -> tuple[Array, ...]:

@@ -20,7 +20,7 @@ from cropsynth.data.types import PathArg
 from cropsynth.errors import CropsynthError
 from cropsynth.runs.progress import log
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,9 @@ class Run:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._record: dict[str, Any] = read_run(folder) | {"cropsynth_format": FORMAT}
+        self._record: dict[str, Any] = _migrated(read_run(folder))
+        self.first_format: int = self._record["first_format"]
+        """The format that the run began in."""
         self._used: list[str] = []
 
     def step(self, place: str, needs: object, work: Callable[[Path], object]) -> Step:
@@ -100,6 +102,13 @@ class Run:
 
     def _save(self) -> None:
         write_json(self.folder / "run.json", self._record)
+
+
+def _migrated(record: dict[str, Any]) -> dict[str, Any]:
+    steps, found = record["steps"], record["cropsynth_format"]
+    if found < 3 and "seconds" not in steps.get("teacher", {"seconds": 0}):
+        steps["teacher"] = {}  # Its checkpoint is of a wider network.
+    return {"first_format": found} | record | {"cropsynth_format": FORMAT}
 
 
 def read_run(path: PathArg) -> dict[str, Any]:

@@ -36,10 +36,10 @@ class Verdict:
 
 
 def check_labels(teacher: Teacher, pixels: Pixels, labels: Objects) -> Verdict:
-    found = teacher.look(pixels)
+    found = teacher.look(pixels, SEEN_SHARE * teacher.threshold)
     misshapen = np.zeros(len(labels), bool)
     if shaper := teacher.head.shaper:
-        read = [shaper.add(pixels, labels[[i]].boxes_only()) for i in range(len(labels))]
+        read = shaper.each(pixels, labels.boxes_only())
         agreement = [shape_agreement(labels[[i]], other) for i, other in enumerate(read)]
         misshapen = np.array(agreement) < LEAST_SHAPE_AGREEMENT
     verdict = compare(found, labels, teacher.threshold, misshapen)

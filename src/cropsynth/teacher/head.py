@@ -26,24 +26,28 @@ from cropsynth.teacher.shapes import load_shaper
 
 STRIDE = foundation.PATCH // 2
 OBJECT_PIXELS, SIDE_LIMITS = 34, (224, 8192)
-CROP, CROPS, BATCH, STEPS, RATE = 224, 800, 16, 600, 4e-3
-ZOOM_RANGE, LABELLED_SHARE = 0.55, 0.3
+CROP, CROPS, BATCH, STEPS, RATE = 224, 640, 16, 600, 8e-3
+WIDTH, LABELLED_SHARE = 64, 0.3
+# A head that learns much smaller objects takes parts of the target's for whole ones.
+LOG_ZOOMS = (-0.35, 0.55)
 # Heavy dropout makes the head read many features, and so survive those that the new domain changes.
-DROPOUT = 0.6
-VIEWS = ((0.8, False), (1.05, True), (1.35, False))
-"""The zoom and mirroring of each view that is averaged."""
+DROPOUT = 0.7
+VIEWS = ((0.85, False), (1.15, True))
+
+View = tuple[float, bool]
+"""A zoom, and whether the image is mirrored."""
 
 
-def _network(classes: int) -> nn.Module:
+def _network(classes: int, width: int) -> nn.Module:
     return nn.Sequential(
         nn.Dropout2d(DROPOUT),
-        dense.conv_block(foundation.WIDTH, 96, 1),
-        dense.conv_block(96, 96),
-        dense.conv_block(96, 96),
-        nn.ConvTranspose2d(96, 48, 2, 2),
+        dense.conv_block(foundation.WIDTH, width, 1),
+        dense.conv_block(width, width),
+        dense.conv_block(width, width),
+        nn.ConvTranspose2d(width, width // 2, 2, 2),
         nn.ReLU(),
-        dense.conv_block(48, 48),
-        dense.output_layer(48, classes),
+        dense.conv_block(width // 2, width // 2),
+        dense.output_layer(width // 2, classes),
     )
 
 
@@ -62,7 +66,7 @@ class Head:
     def load(cls, folder: Path, shapes: Path | None = None) -> "Head":
         foundation.networks()
         weights = load_tensors(folder / "head.safetensors")
-        network = _network(len(weights["7.bias"]) - 4)
+        network = _network(len(weights["7.bias"]) - 4, len(weights["1.0.weight"]))
         network.load_state_dict(weights)
         place(network)
         return cls(network, Namer.load(folder), load_shaper(shapes) if shapes else None)
@@ -72,7 +76,11 @@ class Head:
         return self.shaper.add(pixels, boxes) if self.shaper else boxes
 
     def detect(
-        self, pixels: Pixels, side: int, views: Sequence[tuple[float, bool]] = ((1.0, False),)
+        self,
+        pixels: Pixels,
+        side: int,
+        views: Sequence[View] = ((1.0, False),),
+        least_score: float = 0.0,
     ) -> Objects:
         """Find objects with the image's longer side at `side`. The views' maps are averaged."""
         size = geometry.size_of(pixels)
@@ -80,7 +88,8 @@ class Head:
         maps = torch.stack([self._view(pixels, round(side * z), flip, grid) for z, flip in views])
         weights = maps[:, 4:].amax(1, keepdim=True) + 1e-6
         boxes = (maps[:, :4] * weights).sum(0) / weights.sum(0)
-        found = geometry.clip(dense.find_objects(torch.cat([boxes, maps[:, 4:].mean(0)])), size)
+        cells = torch.cat([boxes, maps[:, 4:].mean(0)])
+        found = geometry.clip(dense.find_objects(cells, least_score), size)
         return self.namer.name(pixels, found) if self.namer else found
 
     def _view(self, pixels: Pixels, side: int, mirrored: bool, grid: Size) -> Tensor:
@@ -112,7 +121,7 @@ def fit_head(
     pools = []
     for dataset in filter(None, (source, labelled)):
         side = source_side(dataset)
-        load = augment.cached_loader(dataset.samples, round(side * math.exp(ZOOM_RANGE)))
+        load = augment.cached_loader(dataset.samples, round(side * math.exp(LOG_ZOOMS[1])))
         pools.append((len(dataset), side, load))
     batches = math.ceil(CROPS * min(effort, 2) / BATCH)  # Twice the crops take 1 GB in float32.
     patches = CROP // foundation.PATCH
@@ -128,7 +137,7 @@ def fit_head(
         for _ in range(BATCH):
             count, side, load = pools[-1 if random.random() < LABELLED_SHARE else 0]
             pixels, objects = load(int(random.integers(count)))
-            zoom = side / max(pixels.shape) * np.exp(random.uniform(-ZOOM_RANGE, ZOOM_RANGE))
+            zoom = side / max(pixels.shape) * np.exp(random.uniform(*LOG_ZOOMS))
             crop, objects = augment.random_crop(pixels, objects.boxes_only(), zoom, CROP, random)
             crops.append(augment.jitter_colour(crop, 1.0, random))
             targets.append(dense.encode(objects, CROP // STRIDE, STRIDE, len(source.names)))
@@ -145,7 +154,7 @@ def fit_head(
         return dense.dense_loss(maps, dense.stack([targets[i] for i in chosen]), STRIDE)
 
     with seeded(seed):
-        network = _network(len(source.names))
+        network = _network(len(source.names), WIDTH)
     schedule = Schedule(STEPS, RATE).times(math.sqrt(effort))
     fit(network, loss, schedule, folder, seed=seed, title="teacher")
     save_tensors(folder / "head.safetensors", network.state_dict())

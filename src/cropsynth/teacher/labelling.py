@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from cropsynth.data import geometry
+from cropsynth.data.augment import relative_objects
 from cropsynth.data.files import read_json, write_json
 from cropsynth.data.images import read_image
 from cropsynth.data.target import spread
@@ -17,7 +18,6 @@ from cropsynth.runs.progress import log, progress
 from cropsynth.teacher.head import SIDE_LIMITS, VIEWS, Head, source_side
 
 PROBE_FRAMES, SCALE_ROUNDS, SCALE_TOLERANCE, LARGEST_SCALE = 10, 4, 0.1, 4.0
-PROBE_VIEWS = ((0.8, False), (1.25, True))
 NOISE_SCORE, LOWEST_THRESHOLD, HIGHEST_SHARE = 0.2, 0.25, 0.65
 DOUBTFUL_SHARE = 0.7
 
@@ -39,12 +39,11 @@ class Teacher:
         return cls(load_head(), **read_json(folder / "teacher.json"))
 
     def detect(self, pixels: Pixels, least_score: float = 0.0) -> Objects:
-        found = self.head.detect(pixels, self.side, VIEWS)
-        return self.head.shape(pixels, found[found.scores > least_score])
+        return self.head.shape(pixels, self.head.detect(pixels, self.side, VIEWS, least_score))
 
-    def look(self, pixels: Pixels) -> Objects:
-        """Boxes from one view, for the label check."""
-        return self.head.detect(pixels, self.side)
+    def look(self, pixels: Pixels, least_score: float) -> Objects:
+        """Boxes from the cheapest view, for the label check."""
+        return self.head.detect(pixels, self.side, VIEWS[:1], least_score)
 
     def confident(self, found: Objects) -> Objects:
         return geometry.confident(found, self.threshold)
@@ -63,26 +62,24 @@ def find_scale(head: Head, source: Dataset, frames: Sequence[Sample]) -> float:
     change. Its confidence is no guide: that also rises on parts of objects.
     """
 
-    def log_side(samples: Sequence[Sample], least_score: float) -> float:
-        objects = Objects.join(
-            [geometry.move(s.objects.boxes_only(), 1 / max(s.size)) for s in samples]
-        )
-        objects = objects[(objects.scores > least_score) & ~objects.crowd]
-        return (
-            float(np.average(np.log(objects.areas) / 2, weights=objects.scores))
-            if len(objects)
-            else np.nan
-        )
+    def log_side(samples: Sequence[Sample]) -> float:
+        """The median over the images: one close-up must not decide."""
+        each = filter(len, (relative_objects([sample]) for sample in samples))
+        sides = [np.average(np.log(own.areas) / 2, weights=own.scores) for own in each]
+        return float(np.median(sides)) if sides else np.nan
 
     scale, probes = 1.0, spread(frames, PROBE_FRAMES)
+    side, usual = source_side(source), log_side(source.samples)
 
     def look(probe: Sample) -> Sample:
-        side = _side_at(source_side(source), scale)
-        return replace(probe, objects=head.detect(read_image(probe.path), side, PROBE_VIEWS))
+        found = head.detect(
+            read_image(probe.path), _side_at(side, scale), least_score=LOWEST_THRESHOLD
+        )
+        return replace(probe, objects=found)
 
     for _ in progress(range(SCALE_ROUNDS), "teacher: object scale"):
         seen = list(Threads().map(lambda: look, probes))
-        step = log_side(seen, LOWEST_THRESHOLD) - log_side(source.samples, -np.inf) - np.log(scale)
+        step = log_side(seen) - usual - np.log(scale)
         if np.isnan(step):
             break
         scale = float(np.clip(scale * np.exp(step), 1 / LARGEST_SCALE, LARGEST_SCALE))

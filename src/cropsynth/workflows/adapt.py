@@ -55,8 +55,8 @@ def adapt(
         domains: Treat each target as a domain of its own, as several prompts do.
         captioner: The hub name or folder of a captioning model that writes the prompts.
         layouts: `source`, `varied`, `procedural`, or another dataset to take them from.
-        model: `default`, `yolov8`, `yolov8-pose`, `efficientdet`, `detr`, `hrnet` or `vitpose`,
-            perhaps followed by `=WEIGHTS` or `=random`.
+        model: `default` (which is `small`), `large`, `yolov8`, `yolov8-pose`, `efficientdet`,
+            `detr`, `hrnet` or `vitpose`, perhaps followed by `=WEIGHTS` or `=random`.
         source_unlabelled: More images or videos from the source's conditions, for stage 1.
         target_labelled: A few labelled images of the (first) target, to use in every step.
         base_model: For `controlnet`, the hub name or folder of Stable Diffusion.
@@ -146,8 +146,12 @@ def run_plan(run: Run, plan: Plan) -> dict[str, Any]:
     metrics = assembly.summarise(targets, domains, entries) | {"test": None}
     quality = assembly.write_quality(teaching, targets, generated, entries)
     if plan.test:
-        baseline = fit_detector(run, "source-only", plan.source, plan.model, plan.seed, plan.effort)
-        scores = {"adapted": score(model.folder, test), "source_only": score(baseline.folder, test)}
+        scores = dict.fromkeys(("adapted", "source_only"), score(model.folder, test))
+        if not fell_back:
+            baseline = fit_detector(
+                run, "source-only", plan.source, plan.model, plan.seed, plan.effort
+            )
+            scores["source_only"] = score(baseline.folder, test)
         metrics["test"] = scores | {"left_out": leaked}
     run.finish(metrics)
     used = {sample.path for sample, _ in entries}

@@ -19,13 +19,19 @@ def require_model(dataset: Dataset, model: str) -> None:
     untrained(dataset, model, 0)
 
 
+def model_in(run: Run, model: str) -> str:
+    """A run keeps the default that it began with, so that all of its models compare."""
+    name, sign, weights = model.partition("=")
+    return f"large{sign}{weights}" if name == "default" and run.first_format < 3 else model
+
+
 def fit_detector(
     run: Run, place: str, dataset: Dataset, model: str, seed: int, effort: float
 ) -> Step:
     return run.step(
         place,
         (dataset, model, seed, effort),
-        lambda f: train_detector(dataset, f, seed=seed, effort=effort, model=model),
+        lambda f: train_detector(dataset, f, seed=seed, effort=effort, model=model_in(run, model)),
     )
 
 

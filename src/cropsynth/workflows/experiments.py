@@ -20,7 +20,7 @@ from cropsynth.runs.executors import InTurn
 from cropsynth.runs.folder import Run, fingerprint
 from cropsynth.runs.progress import duration, log, progress
 from cropsynth.workflows.assembly import source_entries
-from cropsynth.workflows.detection import score, unseen
+from cropsynth.workflows.detection import model_in, score, unseen
 from cropsynth.workflows.generation import Generation
 from cropsynth.workflows.plan import Plan
 from cropsynth.workflows.teaching import Teaching
@@ -120,7 +120,8 @@ class Study:
             )
             needs = (training, validation or None, test, model, seed, self.plan.effort)
             # Named by what it depends on, so that a changed study never deletes a result.
-            cells.append(Cell(self.run.folder / "cells" / fingerprint(needs)[:16], *needs))
+            cell = Cell(self.run.folder / "cells" / fingerprint(needs)[:16], *needs)
+            cells.append(replace(cell, model=model_in(self.run, model)))
         unique = {cell.folder: cell for cell in cells}.values()
         executor = teaching.executor if self.plan.ray else InTurn()
         list(progress(executor.map(lambda: Cell.result, unique), "cells", len(unique)))

@@ -11,7 +11,7 @@ Recipe = Literal["guided", "paper"]
 Embedding = Literal["dinov2", "dreamsim"]
 SamplingName = Literal["exact", "fast"]
 DetectorName = Literal[
-    "default", "yolov8", "yolov8-pose", "efficientdet", "detr", "hrnet", "vitpose"
+    "default", "small", "large", "yolov8", "yolov8-pose", "efficientdet", "detr", "hrnet", "vitpose"
 ]
 LayoutName = Literal["source", "varied", "procedural"]
 
