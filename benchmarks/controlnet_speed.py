@@ -106,7 +106,6 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=512)
     parser.add_argument("--batch", type=int, default=1, help="in training")
     parser.add_argument("--compile", action="store_true")
-    parser.add_argument("--stock-image", action="store_true", help="only time one stock image")
     options = parser.parse_args()
     images = np.random.default_rng(0).integers(
         0, 255, (options.batch, options.side, options.side, 3), np.uint8
@@ -115,8 +114,6 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         models, stock = write_models(Path(folder), FULL, torch.float16), []
-        if options.stock_image:
-            return print(time_stock(models, batch, half_dtype(), training=False))
         for dtype in (torch.float32, half_dtype()):
             stock.append(time_stock(models, batch, dtype, training=True))
             gc.collect()

@@ -69,7 +69,7 @@ def main() -> None:
     print("| Labels | Clean pass | Corrupted | Missing | Extra | Shifted | All |")
     print("|---|---|---|---|---|---|---|")
     for name, samples in sets(options.data, options.run).items():
-        seen = [(s, teacher.look(read_image(s.path))) for s in samples if len(s.objects)]
+        seen = [(s, teacher.look(read_image(s.path), 0.0)) for s in samples if len(s.objects)]
         passed = 1 - np.mean([rejects(found, s.objects) for s, found in seen])
         for amount, share in AMOUNTS.items():
             caught = [

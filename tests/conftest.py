@@ -16,7 +16,7 @@ BRIEF = {
     "models.detector.MOST_SHAPED": 4,
     "models.shaper.BATCH": 6,
     "teacher.head.STEPS": 300,
-    "teacher.labelling.PROBE_FRAMES": 2,
+    "teacher.zoom.PROBE_FRAMES": 2,
     "teacher.labelling.VIEWS": ((1.0, False),),
     "teacher.shapes.STEPS": {"keypoints": 400, "masks": 150},
     "teacher.trust.SOURCE_IMAGES": 4,

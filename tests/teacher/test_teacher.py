@@ -13,13 +13,13 @@ from cropsynth.runs.executors import Threads
 from cropsynth.teacher.head import Head, fit_head
 from cropsynth.teacher.labelling import (
     Teacher,
-    find_scale,
     find_threshold,
     label_target,
     read_labels,
 )
 from cropsynth.teacher.naming import Namer, fit_namer
 from cropsynth.teacher.trust import judge_teacher
+from cropsynth.teacher.zoom import find_scale, find_side
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +51,18 @@ def test_finds_a_known_zoom(scenes, head, tmp_path, scale):
         )
         frames.append(Sample(tmp_path / sample.path.name, size))
     assert find_scale(Head.load(head), source, frames) == pytest.approx(scale, rel=0.2)
+
+
+@pytest.mark.parametrize(("far", "near", "side"), [(6, 1, 700), (1, 6, 500), (2, 2, 500)])
+def test_looks_closer_only_where_boxes_get_steadier(scenes, far, near, side):
+    class Shaky:
+        """From one view to the next its box moves by `far` or `near` pixels."""
+
+        def detect(self, pixels, side, least_score):
+            shift = {500: far, 1000: near}.get(side, 0)
+            return Objects.of([shift, 0, 30 + shift, 30], scores=[0.9])
+
+    assert find_side(Shaky(), 500, read_dataset(scenes / "test").samples[:1]) == side
 
 
 def test_it_is_trusted_only_where_it_can_help(scenes, head):

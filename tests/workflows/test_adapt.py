@@ -128,7 +128,9 @@ def test_a_target_without_the_crop_gives_the_source_only_model(run, options, lea
     cropsynth.adapt(**options | {"target": leaves / "test/healthy", "count": 2}, out=moved)
     assert {line["origin"] for line in origins(moved).values()} == {"source"}
     assert "the crop is not there" in (moved / "report.html").read_text()
-    weights = [(moved / r / "model.safetensors").read_bytes() for r in ("model", "source-only")]
+    weights = [
+        (r / "model.safetensors").read_bytes() for r in (moved / "model", run / "source-only")
+    ]
     assert weights[0] == weights[1]
 
 

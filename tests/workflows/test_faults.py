@@ -31,11 +31,11 @@ from cropsynth.clips import animate
 from cropsynth.image_quality import embeddings
 from cropsynth.models import boxes
 from cropsynth.runs import training
-from cropsynth.teacher import labelling
+from cropsynth.teacher import labelling, zoom
 
 animate.SHOTS, training.CHECKPOINT_SECONDS, written, rename = 1, 0.3, [], pathlib.Path.replace
 embeddings.SIZE, boxes.BoxNetwork.batch = (112, 112), 2
-labelling.PROBE_FRAMES, labelling.VIEWS = 2, ((0.6, False),)
+zoom.PROBE_FRAMES, labelling.VIEWS = 2, ((0.6, False),)
 
 def replace(path, target):
     if step and target.is_relative_to(options["out"] / step):

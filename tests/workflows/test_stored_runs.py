@@ -15,6 +15,7 @@ import cropsynth
 from cropsynth.models.loading import load_model
 from cropsynth.review_page.items import read_items
 from cropsynth.runs.decisions import read_decisions
+from cropsynth.runs.folder import open_run
 
 ARCHIVES = sorted(Path(__file__).with_name("stored").glob("*.tar.xz"))
 IMAGE = torch.arange(3 * 64 * 64.0).sin().abs().view(1, 3, 64, 64)
@@ -41,3 +42,28 @@ def test_keypoints_and_review_decisions_of_format_2(tmp_path):
         "generated": False,
         "teacher": True,
     }
+
+
+@pytest.mark.usefixtures("brief")
+@pytest.mark.parametrize(("first_format", "network"), [(2, "large"), (3, "small")])
+def test_a_run_keeps_the_default_model_that_it_began_with(first_format, network, scenes, tmp_path):
+    record = {"cropsynth_format": first_format, "verb": "train", "steps": {}}
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    for seed in (0, 1):  # The first sitting raises the format.
+        cropsynth.train(scenes / "source", out=tmp_path, effort=0.002, seed=seed)
+        assert load_model(tmp_path / "model").model == network
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_a_teacher_of_format_2_is_kept_if_finished_and_else_starts_again(finished, tmp_path):
+    with open_run(tmp_path, "adapt", {}) as run:
+        run.step("teacher", (), lambda folder: (folder / "weights").touch())
+    record = json.loads((tmp_path / "run.json").read_text()) | {"cropsynth_format": 2}
+    del record["first_format"]
+    if not finished:
+        del record["steps"]["teacher"]["seconds"]
+    (tmp_path / "run.json").write_text(json.dumps(record))
+
+    with open_run(tmp_path, "adapt", {}) as run:
+        run.step("teacher", (), lambda folder: None)
+    assert (tmp_path / "teacher/weights").exists() == finished

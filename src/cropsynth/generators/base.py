@@ -9,9 +9,11 @@ import cv2
 import numpy as np
 from torch import Tensor, nn
 
-from cropsynth.data.geometry import round_up, size_of
+from cropsynth.data.geometry import round_up, size_of, window
 from cropsynth.data.types import Array, Pixels
 from cropsynth.runs.training import Schedule
+
+Window = tuple[slice, slice]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,17 @@ class Request:
     """In training, the answer. In painting, a draft to start from, in place of noise."""
     mask: Array | None = None
     """(H, W) float32 from 0 to 1: how far repainting may change each pixel of the draft."""
+
+    def masked_part(self, margin: int) -> Window:
+        """The box around all that may change."""
+        left, top, width, height = cv2.boundingRect(np.greater(self.mask, 0).astype(np.uint8))
+        box = np.array([left - margin, top - margin, left + width + margin, top + height + margin])
+        return window(box, size_of(self.control))
+
+    def within(self, part: Window) -> "Request":
+        top, bottom = np.interp([part[0].start, part[0].stop], (0, len(self.control)), self.rows)
+        image, mask = (None if x is None else x[part] for x in (self.image, self.mask))
+        return Request(self.control[part], self.prompt, (top, bottom), image, mask)
 
     def finish(self, painted: Pixels) -> Pixels:
         """The result, from a picture that was painted at a padded size."""

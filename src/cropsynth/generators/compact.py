@@ -34,6 +34,8 @@ REGIMEN = Regimen(crop=64, batch=16, schedule=Schedule(700, 2e-3, 0.0), validati
 WEIGHTS = "generator.safetensors"
 # Repainting runs the last of 6 steps: enough noise to melt a seam, too little to move an object.
 REPAINT_SCHEDULE = 6
+CONTEXT = 8
+"""Pixels around the mask that repainting looks at."""
 
 
 class Denoiser(nn.Module):
@@ -164,6 +166,13 @@ class Compact:
 
     def paint(self, batch: Sequence[Request], seed: int) -> list[Pixels]:
         """DDIM (Song et al. 2021), from noise or, as in SDEdit (Meng et al. 2022), from a draft."""
+        if len(batch) == 1 and (draft := batch[0].image) is not None and batch[0].mask is not None:
+            part, pixels = batch[0].masked_part(CONTEXT), draft.copy()
+            pixels[part] = self._sample([batch[0].within(part)], seed)[0]
+            return [pixels]
+        return self._sample(batch, seed)
+
+    def _sample(self, batch: Sequence[Request], seed: int) -> list[Pixels]:
         random = np.random.default_rng(seed)
         from_draft = batch[0].image is not None
         scheduler = copy.copy(self.scheduler)  # Threads paint at the same time.

@@ -71,12 +71,11 @@ def from_drafts(
 def _repaint(generator: Generator, draft: Draft, control: Pixels, prompt: str, seed: int) -> Pixels:
     """Tile by tile, so that memory does not grow with the frame."""
     pixels, size = draft.pixels.copy(), geometry.size_of(control)
+    whole = Request(control, prompt, image=draft.pixels, mask=draft.seams)
     for tile, core in geometry.tiles(size, TILE, TILE_OVERLAP):
         part, own = geometry.window(tile, size), geometry.window(core, size)
         if draft.seams[own].any():
-            rows = (tile[1] / size[1], tile[3] / size[1])
-            request = Request(control[part], prompt, rows, draft.pixels[part], draft.seams[part])
-            (painted,) = generator.paint([request], seed)
+            (painted,) = generator.paint([whole.within(part)], seed)
             inner = core - np.tile(tile[:2], 2)
             pixels[own] = painted[geometry.window(inner, geometry.size_of(painted))]
     return pixels

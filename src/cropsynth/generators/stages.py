@@ -27,6 +27,8 @@ from cropsynth.runs.processes import in_processes, is_first_process
 from cropsynth.runs.progress import progress
 from cropsynth.runs.training import fit
 
+SEAM_CROP, SEAM_BATCH = 48, 8
+
 Judge: TypeAlias = Callable[[Pixels, Pixels, Objects | None], float]
 """The error of a painted picture beside the real one: on the whole, or on crops of the boxes."""
 
@@ -38,6 +40,8 @@ class Training:
     effort: float
     judge: Judge | None = None
     """Without one, the denoising loss chooses the checkpoint."""
+    seams: bool = False
+    """It will only melt seams, for which fewer and smaller crops will do."""
 
     def run(self, domains: Sequence[Domain], stage_1: Path | None, folder: Path) -> None:
         """Train stage 1 or, from its folder, stage 2. A batch of 8 is shared by up to 8 GPUs."""
@@ -56,6 +60,8 @@ class Training:
             images = [augment.load_fitted(*pair)[0] for pair in some]
             generator.denoiser.fit_statistics(images, [domain.prompt for domain in domains])
         regimen = generator.regimen(stage, processes)
+        if self.seams:
+            regimen = replace(regimen, crop=SEAM_CROP, batch=SEAM_BATCH)
         schedule = regimen.schedule.times(self.effort)
         examples = Examples(domains, stage, regimen, self.seed)
         if self.choice.base and is_first_process():

@@ -27,23 +27,24 @@ from cropsynth.teacher.shapes import load_shaper
 STRIDE = foundation.PATCH // 2
 OBJECT_PIXELS, SIDE_LIMITS = 34, (224, 8192)
 CROP, CROPS, BATCH, STEPS, RATE = 224, 640, 16, 600, 8e-3
-WIDTH, LABELLED_SHARE = 64, 0.3
+WIDTH, DILATION, LABELLED_SHARE = 64, 3, 0.3
 # A head that learns much smaller objects takes parts of the target's for whole ones.
-LOG_ZOOMS = (-0.35, 0.55)
+LOG_ZOOMS = (-0.45, 0.55)
 # Heavy dropout makes the head read many features, and so survive those that the new domain changes.
 DROPOUT = 0.7
-VIEWS = ((0.85, False), (1.15, True))
+VIEWS = ((0.8, False), (1.1, True))
 
 View = tuple[float, bool]
 """A zoom, and whether the image is mirrored."""
 
 
-def _network(classes: int, width: int) -> nn.Module:
+def _network(classes: int, width: int, dilation: int) -> nn.Module:
+    """With a wider view, it less often takes one object for several."""
     return nn.Sequential(
         nn.Dropout2d(DROPOUT),
         dense.conv_block(foundation.WIDTH, width, 1),
         dense.conv_block(width, width),
-        dense.conv_block(width, width),
+        dense.conv_block(width, width, dilation=dilation),
         nn.ConvTranspose2d(width, width // 2, 2, 2),
         nn.ReLU(),
         dense.conv_block(width // 2, width // 2),
@@ -66,7 +67,8 @@ class Head:
     def load(cls, folder: Path, shapes: Path | None = None) -> "Head":
         foundation.networks()
         weights = load_tensors(folder / "head.safetensors")
-        network = _network(len(weights["7.bias"]) - 4, len(weights["1.0.weight"]))
+        dilation = int(weights.pop("dilation", 1))  # Formats 1 and 2 do not state it.
+        network = _network(len(weights["7.bias"]) - 4, len(weights["1.0.weight"]), dilation)
         network.load_state_dict(weights)
         place(network)
         return cls(network, Namer.load(folder), load_shaper(shapes) if shapes else None)
@@ -154,10 +156,12 @@ def fit_head(
         return dense.dense_loss(maps, dense.stack([targets[i] for i in chosen]), STRIDE)
 
     with seeded(seed):
-        network = _network(len(source.names), WIDTH)
+        network = _network(len(source.names), WIDTH, DILATION)
     schedule = Schedule(STEPS, RATE).times(math.sqrt(effort))
     fit(network, loss, schedule, folder, seed=seed, title="teacher")
-    save_tensors(folder / "head.safetensors", network.state_dict())
+    save_tensors(
+        folder / "head.safetensors", network.state_dict() | {"dilation": torch.tensor(DILATION)}
+    )
     fit_namer(
         source.with_samples(source.samples + (labelled.samples if labelled else [])), folder, seed
     )

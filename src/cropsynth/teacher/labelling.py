@@ -1,4 +1,4 @@
-"""Labelling the target: its object scale, the score threshold, and a box for each object."""
+"""Labelling the target: the score threshold, and a box for each object."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,16 +8,14 @@ import cv2
 import numpy as np
 
 from cropsynth.data import geometry
-from cropsynth.data.augment import relative_objects
 from cropsynth.data.files import read_json, write_json
 from cropsynth.data.images import read_image
-from cropsynth.data.target import spread
 from cropsynth.data.types import Dataset, Objects, Pixels, Sample
-from cropsynth.runs.executors import Executor, Threads
+from cropsynth.runs.executors import Executor
 from cropsynth.runs.progress import log, progress
-from cropsynth.teacher.head import SIDE_LIMITS, VIEWS, Head, source_side
+from cropsynth.teacher.head import VIEWS, Head, source_side
+from cropsynth.teacher.zoom import find_scale, find_side
 
-PROBE_FRAMES, SCALE_ROUNDS, SCALE_TOLERANCE, LARGEST_SCALE = 10, 4, 0.1, 4.0
 NOISE_SCORE, LOWEST_THRESHOLD, HIGHEST_SHARE = 0.2, 0.25, 0.65
 DOUBTFUL_SHARE = 0.7
 
@@ -55,43 +53,6 @@ class Teacher:
         ]
 
 
-def find_scale(head: Head, source: Dataset, frames: Sequence[Sample]) -> float:
-    """Measure the target's objects with the head, zoom them to the source's size, and repeat.
-
-    The head's boxes lean towards the size that it was trained on, so one look underestimates the
-    change. Its confidence is no guide: that also rises on parts of objects.
-    """
-
-    def log_side(samples: Sequence[Sample]) -> float:
-        """The median over the images: one close-up must not decide."""
-        each = filter(len, (relative_objects([sample]) for sample in samples))
-        sides = [np.average(np.log(own.areas) / 2, weights=own.scores) for own in each]
-        return float(np.median(sides)) if sides else np.nan
-
-    scale, probes = 1.0, spread(frames, PROBE_FRAMES)
-    side, usual = source_side(source), log_side(source.samples)
-
-    def look(probe: Sample) -> Sample:
-        found = head.detect(
-            read_image(probe.path), _side_at(side, scale), least_score=LOWEST_THRESHOLD
-        )
-        return replace(probe, objects=found)
-
-    for _ in progress(range(SCALE_ROUNDS), "teacher: object scale"):
-        seen = list(Threads().map(lambda: look, probes))
-        step = log_side(seen) - usual - np.log(scale)
-        if np.isnan(step):
-            break
-        scale = float(np.clip(scale * np.exp(step), 1 / LARGEST_SCALE, LARGEST_SCALE))
-        if abs(step) < SCALE_TOLERANCE:
-            break
-    return scale
-
-
-def _side_at(side: int, scale: float) -> int:
-    return int(np.clip(round(side / scale), *SIDE_LIMITS))
-
-
 def top_score(found: Sequence[Objects]) -> float:
     """The best score in a frame, for the better half of the frames: many may show no crop."""
     best = np.sort([objects.scores.max(initial=0) for objects in found])
@@ -115,8 +76,8 @@ def label_target(
     executor: Executor,
 ) -> list[Objects]:
     """Write the teacher's settings for this target; write and give what it finds in each frame."""
-    scale = find_scale(load_head(), source, frames)
-    side = _side_at(source_side(source), scale)
+    scale = find_scale(head := load_head(), source, frames)
+    side = find_side(head, source_side(source) / scale, frames)
 
     def build() -> Callable[[Sample], Objects]:
         teacher = Teacher(load_head(), side, scale, LOWEST_THRESHOLD)

@@ -109,7 +109,7 @@ class Generation:
         )
         effort = self.plan.effort * (SEAM_EFFORT if seams else 1)
         judge = None if self.metric == "loss" else partial(metrics.error, self.metric)
-        training = stages.Training(choice, self.plan.seed, effort, judge)
+        training = stages.Training(choice, self.plan.seed, effort, judge, seams)
 
         def work(folder: Path) -> None:
             training.run(domains, earlier.folder if earlier else None, folder)
