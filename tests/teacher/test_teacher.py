@@ -40,6 +40,29 @@ def test_labels_the_day_from_the_night(scenes, head, tmp_path):
     assert teacher.scale == pytest.approx(1.3, rel=0.15)
 
 
+@pytest.mark.usefixtures("brief")
+def test_interrupted_labelling_goes_on_from_where_it_was(scenes, head, tmp_path, contents):
+    class Stopping:
+        def __init__(self, after):
+            self.after, self.done = after, 0
+
+        def map(self, build, items):
+            for result in Threads().map(build, items):
+                if self.done == self.after:
+                    raise KeyboardInterrupt
+                self.done += 1
+                yield result
+
+    source, frames = read_dataset(scenes / "source"), read_dataset(scenes / "test").samples[:5]
+    label = partial(label_target, partial(Head.load, head), source, frames)
+    label(tmp_path / "unbroken", Threads())
+    with pytest.raises(KeyboardInterrupt):
+        label(tmp_path / "broken", Stopping(after=3))
+    label(tmp_path / "broken", rest := Stopping(after=None))
+    assert rest.done == 2
+    assert contents(tmp_path / "broken") == contents(tmp_path / "unbroken")
+
+
 @pytest.mark.parametrize("scale", [0.7, 1.8])
 def test_finds_a_known_zoom(scenes, head, tmp_path, scale):
     source, frames = read_dataset(scenes / "source"), []

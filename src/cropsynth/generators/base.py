@@ -31,7 +31,7 @@ class Request:
 
     def masked_part(self, margin: int) -> Window:
         """The box around all that may change."""
-        left, top, width, height = cv2.boundingRect(np.greater(self.mask, 0).astype(np.uint8))
+        left, top, width, height = cv2.boundingRect((np.asarray(self.mask) > 0).astype(np.uint8))
         box = np.array([left - margin, top - margin, left + width + margin, top + height + margin])
         return window(box, size_of(self.control))
 

@@ -87,7 +87,9 @@ class Drafter:
     ) -> _Donor:
         """Of a few objects of the class, the one that best fits in shape and surroundings."""
         around, donors = surroundings(canvas, wanted.boxes[0]), self._donors[label]
-        few = [donors[i] for i in random.integers(len(donors), size=DONOR_CHOICES).tolist()]
+        few: list[_Donor] = [
+            donors[i] for i in random.integers(len(donors), size=DONOR_CHOICES).tolist()
+        ]
         sides, counts, rings = map(np.array, zip(*(donor.traits for donor in few), strict=True))
         misfit = np.abs(np.log(sides / wanted.sizes)).sum(1)
         misfit += 0.2 * np.abs(counts - np.count_nonzero(wanted.keypoints[..., 2]))

@@ -61,7 +61,7 @@ def export_onnx(
         images = [model.prepare(picture) for picture in pictures]
         return _export(model.network, images, ["scores"], about, folder / "model.onnx")
     if not isinstance(model.network, CentreNetwork):
-        raise CropsynthError(f"{model.model} cannot be exported; the default detector can")
+        raise CropsynthError(f"{model.model} cannot be exported; `small` and `large` can")
 
     images, crops = [], list[Pixels]()
     for picture in pictures:

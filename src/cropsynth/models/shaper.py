@@ -190,7 +190,9 @@ class Shaper:
 
     def each(self, pixels: Pixels, objects: Objects) -> list[Objects]:
         """What `add` gives for each box alone."""
-        shapes, size = self._read(pixels, objects) if len(objects) else [], geometry.size_of(pixels)
+        if not len(objects):
+            return []
+        shapes, size = self._read(pixels, objects), geometry.size_of(pixels)
         return [_shaped(objects[[i]], shape[None], size) for i, shape in enumerate(shapes)]
 
 

@@ -20,7 +20,7 @@ from cropsynth.runs.device import autocast, device, place
 from cropsynth.runs.progress import progress
 from cropsynth.runs.weights import load_tensors, save_tensors, seeded
 
-CHECKPOINT_SECONDS, SLOW_SAVE_SECONDS = 10.0, 0.5
+CHECKPOINT_SECONDS, SLOW_SAVE_SECONDS = 3.0, 0.15
 CURVE_POINTS = 50
 
 

@@ -1,6 +1,7 @@
 """The teacher's network: a dense head on frozen DINOv2 features, fitted to the source."""
 
 import math
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +28,10 @@ from cropsynth.teacher.shapes import load_shaper
 STRIDE = foundation.PATCH // 2
 OBJECT_PIXELS, SIDE_LIMITS = 34, (224, 8192)
 CROP, CROPS, BATCH, STEPS, RATE = 224, 640, 16, 600, 8e-3
-WIDTH, DILATION, LABELLED_SHARE = 64, 3, 0.3
+LABELLED_SHARE = 0.3
+# Networks that fit the source equally well differ widely on the target, so two are averaged.
+# With a dilated view, they less often take one object for several.
+MEMBERS, WIDTH, DILATION = 2, 64, 3
 # A head that learns much smaller objects takes parts of the target's for whole ones.
 LOG_ZOOMS = (-0.45, 0.55)
 # Heavy dropout makes the head read many features, and so survive those that the new domain changes.
@@ -38,8 +42,7 @@ View = tuple[float, bool]
 """A zoom, and whether the image is mirrored."""
 
 
-def _network(classes: int, width: int, dilation: int) -> nn.Module:
-    """With a wider view, it less often takes one object for several."""
+def _network(classes: int, width: int = WIDTH, dilation: int = DILATION) -> nn.Module:
     return nn.Sequential(
         nn.Dropout2d(DROPOUT),
         dense.conv_block(foundation.WIDTH, width, 1),
@@ -52,6 +55,10 @@ def _network(classes: int, width: int, dilation: int) -> nn.Module:
     )
 
 
+def _members(classes: int) -> nn.ModuleList:
+    return nn.ModuleList(_network(classes) for _ in range(MEMBERS))
+
+
 def source_side(source: Dataset) -> int:
     """The longer side at which the head sees source images."""
     return augment.working_side(augment.relative_side(source.samples), OBJECT_PIXELS, SIDE_LIMITS)
@@ -59,7 +66,7 @@ def source_side(source: Dataset) -> int:
 
 @dataclass(frozen=True)
 class Head:
-    network: nn.Module
+    members: nn.ModuleList
     namer: Namer | None
     shaper: Shaper | None
 
@@ -67,11 +74,14 @@ class Head:
     def load(cls, folder: Path, shapes: Path | None = None) -> "Head":
         foundation.networks()
         weights = load_tensors(folder / "head.safetensors")
-        dilation = int(weights.pop("dilation", 1))  # Formats 1 and 2 do not state it.
-        network = _network(len(weights["7.bias"]) - 4, len(weights["1.0.weight"]), dilation)
-        network.load_state_dict(weights)
-        place(network)
-        return cls(network, Namer.load(folder), load_shaper(shapes) if shapes else None)
+        if "7.bias" in weights:  # Formats 1 and 2 have one wider network.
+            members = nn.ModuleList([_network(len(weights["7.bias"]) - 4, 96, 1)])
+            members[0].load_state_dict(weights)
+        else:
+            members = _members(len(weights["0.7.bias"]) - 4)
+            members.load_state_dict(weights)
+        place(members)
+        return cls(members, Namer.load(folder), load_shaper(shapes) if shapes else None)
 
     def shape(self, pixels: Pixels, boxes: Objects) -> Objects:
         """With keypoints or masks, if the task has them."""
@@ -102,7 +112,7 @@ class Head:
         view = geometry.resize(pixels, (columns * foundation.PATCH, rows * foundation.PATCH))
         features = foundation.tiled_features(cv2.flip(view, 1) if mirrored else view)
         with inference():
-            maps = self.network(features)
+            maps = torch.stack([member(features).float() for member in self.members]).mean(0)
         cells = dense.read_map(maps, STRIDE)
         cells[:4] *= (
             torch.tensor([width / columns, height / rows] * 2).view(4, 1, 1) / foundation.PATCH
@@ -133,6 +143,7 @@ def fit_head(
         device=device(),
         memory_format=torch.channels_last,
     )
+    stored = folder / "features"  # Until the head is done, for a run that is interrupted.
 
     def extract(batch: int) -> list[dense.Targets]:
         crops, targets, random = [], [], np.random.default_rng([seed, batch])
@@ -143,25 +154,29 @@ def fit_head(
             crop, objects = augment.random_crop(pixels, objects.boxes_only(), zoom, CROP, random)
             crops.append(augment.jitter_colour(crop, 1.0, random))
             targets.append(dense.encode(objects, CROP // STRIDE, STRIDE, len(source.names)))
-        features.split(BATCH)[batch].copy_(foundation.patch_features(to_tensor(crops)))
+        if not (file := stored / f"{batch}.safetensors").exists():
+            save_tensors(file, {"features": foundation.patch_features(to_tensor(crops))})
+        features.split(BATCH)[batch].copy_(load_tensors(file)["features"])
         return targets
 
     foundation.networks()
     parts = Threads().map(lambda: extract, range(batches))
     targets = [one for part in progress(parts, "teacher: source features", batches) for one in part]
 
-    def loss(model: Any, random: np.random.Generator) -> Tensor:
+    def own_loss(member: nn.Module, random: np.random.Generator) -> Tensor:
         chosen = random.integers(len(features), size=BATCH).tolist()
-        maps = model(features[chosen])
+        maps = member(features[chosen])
         return dense.dense_loss(maps, dense.stack([targets[i] for i in chosen]), STRIDE)
 
+    def loss(model: Any, random: np.random.Generator) -> Tensor:
+        return torch.stack([own_loss(member, random) for member in model]).mean()
+
     with seeded(seed):
-        network = _network(len(source.names), WIDTH, DILATION)
+        members = _members(len(source.names))
     schedule = Schedule(STEPS, RATE).times(math.sqrt(effort))
-    fit(network, loss, schedule, folder, seed=seed, title="teacher")
-    save_tensors(
-        folder / "head.safetensors", network.state_dict() | {"dilation": torch.tensor(DILATION)}
-    )
+    fit(members, loss, schedule, folder, seed=seed, title="teacher")
+    save_tensors(folder / "head.safetensors", members.state_dict())
     fit_namer(
         source.with_samples(source.samples + (labelled.samples if labelled else [])), folder, seed
     )
+    shutil.rmtree(stored)

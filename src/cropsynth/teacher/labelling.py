@@ -1,5 +1,6 @@
 """Labelling the target: the score threshold, and a box for each object."""
 
+import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -75,9 +76,14 @@ def label_target(
     folder: Path,
     executor: Executor,
 ) -> list[Objects]:
-    """Write the teacher's settings for this target; write and give what it finds in each frame."""
-    scale = find_scale(head := load_head(), source, frames)
-    side = find_side(head, source_side(source) / scale, frames)
+    """Write the teacher's settings for this target; write and give what it finds in each frame.
+
+    What an interrupted call had found is not looked for again.
+    """
+    if not (zoom := folder / "unfinished/zoom.json").exists():
+        scale = find_scale(head := load_head(), source, frames)
+        write_json(zoom, [scale, find_side(head, source_side(source) / scale, frames)])
+    scale, side = read_json(zoom)
 
     def build() -> Callable[[Sample], Objects]:
         teacher = Teacher(load_head(), side, scale, LOWEST_THRESHOLD)
@@ -85,7 +91,12 @@ def label_target(
             read_image(frame.path), DOUBTFUL_SHARE * LOWEST_THRESHOLD
         )
 
-    found = list(progress(executor.map(build, frames), "teacher: labels", len(frames)))
+    files = [zoom.with_name(f"{number}.json") for number in range(len(frames))]
+    left = {file: frame for file, frame in zip(files, frames, strict=True) if not file.exists()}
+    results = executor.map(build, left.values())
+    for file, objects in zip(left, progress(results, "teacher: labels", len(left)), strict=True):
+        write_json(file, objects.to_json(), indent=None)
+    found = [Objects.of(**read_json(file)) for file in files]
     threshold = find_threshold(found)
     log.info(
         "teacher: objects are %.2f times their size in the source; threshold %.2f", scale, threshold
@@ -96,6 +107,7 @@ def label_target(
     }
     write_json(folder / "labels.json", labels, indent=None)
     write_json(folder / "teacher.json", {"side": side, "scale": scale, "threshold": threshold})
+    shutil.rmtree(zoom.parent)
     return found
 
 

@@ -19,7 +19,8 @@ SEEN, SURE = 0.25, 0.4
 # From further away too: zoomed in, the head takes parts for objects of the size that it knows.
 PROBE_VIEWS = ((0.7, False), (1.0, True))
 FAR, NEAR = (0.7, 1.0), (1.4, 2.0)
-LEAST_GAIN, CLOSER = 0.025, 1.4
+GAINS, CLOSER = (0.02, 0.1), (1.0, 1.4)
+"""From a gain in steadiness that chance gives to a clear one, and the zoom for each."""
 
 
 def find_scale(head: Head, source: Dataset, frames: Sequence[Sample]) -> float:
@@ -59,7 +60,7 @@ def find_side(head: Head, side: float, frames: Sequence[Sample]) -> int:
     probes = spread(frames, PROBE_FRAMES)
     seen = list(progress(Threads().map(lambda: look, probes), "teacher: zoom", len(probes)))
     far, near = (steadiness([(views[i], views[i + 1]) for views in seen]) for i in (0, 2))
-    return _limited(side * CLOSER if near - far > LEAST_GAIN else side)
+    return _limited(side * float(np.interp(near - far, GAINS, CLOSER)))
 
 
 def steadiness(pairs: Sequence[tuple[Objects, Objects]]) -> float:
