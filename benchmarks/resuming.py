@@ -1,4 +1,4 @@
-"""The time that a `demo` has left after three kills, each a fifth of its length into a sitting.
+"""The time that a `demo` has left after three kills that are evenly spread over its length.
 
 python benchmarks/resuming.py
 """
@@ -23,7 +23,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         whole = demo(unbroken := Path(folder, "unbroken"))
         for _ in range(3):
-            demo(broken := Path(folder, "broken"), whole / 5)
+            demo(broken := Path(folder, "broken"), whole / 4)
         left = demo(broken)
         same = (
             len({(run / "model/model.safetensors").read_bytes() for run in (unbroken, broken)}) == 1

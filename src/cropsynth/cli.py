@@ -1,6 +1,7 @@
 """The command line: it parses, calls a verb and prints the result as JSON."""
 
 import errno
+import gc
 import json
 import logging
 import sys
@@ -13,6 +14,7 @@ from cropsynth.runs.progress import log
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # Collecting takes a sixth of the seconds that imports take.
     app = App(
         name="cropsynth",
         help="Labelled training images for new field conditions.",

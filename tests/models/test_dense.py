@@ -24,3 +24,13 @@ def test_a_crowd_region_is_neither_object_nor_background():
     targets = dense.encode(Objects.of([0, 0, 16, 32], crowd=[True]), 4, 8, classes=1)
     dense.dense_loss(maps, dense.stack([targets]), 8).backward()
     assert (maps.grad[0, 4] != 0).tolist() == [[False, False, True, True]] * 4
+
+
+@given(st.integers(0, 2**31), st.floats(0, 1))
+def test_a_least_score_changes_none_of_the_objects_above_it(seed, least):
+    random = np.random.default_rng(seed)
+    corners = random.uniform(0, 60, (80, 2))
+    boxes = torch.tensor(np.hstack([corners, corners + random.uniform(15, 30, (80, 2))]))
+    scores = torch.tensor(random.random((2, 80)))
+    every, some = (dense.suppress(scores, boxes, score)[0] for score in (0, least))
+    np.testing.assert_allclose(some.boxes, every.boxes[every.scores >= least], rtol=1e-6)

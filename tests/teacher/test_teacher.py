@@ -3,6 +3,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import torch
 
 from cropsynth.data import geometry
 from cropsynth.data.datasets import read_dataset
@@ -10,7 +11,8 @@ from cropsynth.data.images import read_image, write_image
 from cropsynth.data.types import Dataset, Objects, Sample
 from cropsynth.evaluation.detection import average_precision
 from cropsynth.runs.executors import Threads
-from cropsynth.teacher.head import Head, fit_head
+from cropsynth.runs.weights import save_tensors
+from cropsynth.teacher.head import Head, _network, fit_head
 from cropsynth.teacher.labelling import (
     Teacher,
     find_threshold,
@@ -122,3 +124,11 @@ def test_the_threshold_falls_between_clutter_and_objects():
     found = Objects.of([[0, 0, 1, 1]] * 80, scores=scores)
     assert 0.29 < find_threshold([found]) <= 0.6
     assert find_threshold([found[60:]]) <= 0.6  # Without any clutter.
+
+
+def test_the_one_wide_network_of_format_2_opens(tmp_path):
+    network = _network(classes=2, width=96, dilation=1).eval()
+    save_tensors(tmp_path / "head.safetensors", network.state_dict())
+    (member,) = Head.load(tmp_path).members.cpu()
+    features = torch.randn(1, 768, 6, 6, generator=torch.Generator().manual_seed(0))
+    assert torch.allclose(member(features), network(features), atol=1e-5)

@@ -114,10 +114,9 @@ def test_repeating_the_command_rebuilds_from_review_decisions(run, options, tmp_
 
     cropsynth.adapt(**options, out=moved)
 
-    assert {f"images/{n}" for n in origins(run).keys() - origins(moved)} == {
-        first["file"],
-        second["file"],
-    }
+    drafted = {line["file"] for line in origins(run).values() if line["from"] == second["from"]}
+    dropped = {f"images/{name}" for name in origins(run).keys() - origins(moved)}
+    assert dropped == {first["file"], *drafted}
     assert origins(moved)[frame.name]["origin"] == "frame"
     weights = [(r / "model/model.safetensors").read_bytes() for r in (run, moved)]
     assert weights[0] != weights[1]

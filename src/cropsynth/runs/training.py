@@ -20,7 +20,7 @@ from cropsynth.runs.device import autocast, device, place
 from cropsynth.runs.progress import progress
 from cropsynth.runs.weights import load_tensors, save_tensors, seeded
 
-CHECKPOINT_SECONDS, SLOW_SAVE_SECONDS = 3.0, 0.15
+CHECKPOINT_SECONDS, SLOW_SAVE_SECONDS = 2.0, 0.1
 CURVE_POINTS = 50
 
 
