@@ -29,8 +29,9 @@ def load_fitted(sample: Sample, side: int) -> tuple[Pixels, Objects]:
 
 def cached_loader(samples: Sequence[Sample], side: int) -> Callable[[int], tuple[Pixels, Objects]]:
     """Load samples by index, at most `side` long, keeping a bounded amount in memory."""
+    largest = max(np.prod(fitted(s.size, min(side, max(s.size)))) for s in samples)
 
-    @lru_cache(cache_size(min(side, max(max(sample.size) for sample in samples))))
+    @lru_cache(max(1, int(CACHE_BYTES // (3 * largest))))
     def load(index: int) -> tuple[Pixels, Objects]:
         return load_fitted(samples[index], min(side, max(samples[index].size)))
 

@@ -21,7 +21,6 @@ from cropsynth.runs.progress import progress
 from cropsynth.runs.weights import Origin, load_tensors, save_tensors
 
 BOX_NETWORKS: dict[str, Any] = {
-    "small": SmallCentreNetwork,
     "yolov8": paper_networks.Yolo,
     "yolov8-pose": paper_networks.YoloPose,
     "efficientdet": paper_networks.EfficientDet,
@@ -54,7 +53,7 @@ class Detector:
         """`origin` is that of the network that `model` names. The other part is a ResNet."""
         count = len(labels.keypoint_names)
         usual = Origin(pretrained=not origin.stored)
-        boxes = BOX_NETWORKS.get(model, CentreNetwork)
+        boxes = BOX_NETWORKS.get(model, SmallCentreNetwork if model == "small" else CentreNetwork)
         network = boxes(len(labels.names), count, usual if model in SHAPE_NETWORKS else origin)
         shaper = None
         if task != "boxes" and not network.finds_shapes:
